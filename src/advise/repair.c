@@ -60,8 +60,8 @@ static bool is_likely_repairable(cw_arena *arena, const cw_finding *finding, con
         return false;
     size_t failing = 0, links = can_link_again(artifact, sm, driver);
     CW_EACH(module, artifact->modules) {
-        bool is_empty = module->known == CW_KERNELS_LISTED && !module->kernel_count;
-        if (module->place != CW_REGISTERED || is_empty || !cw_repair_is_needed(module, sm, driver))
+        if (module->place != CW_REGISTERED || cw_module_is_empty(module) ||
+            !cw_repair_is_needed(module, sm, driver))
             continue;
         failing++;
         if (!has_usable_ptx(module, sm) && !links--)

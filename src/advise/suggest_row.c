@@ -71,7 +71,7 @@ static const group *main_group(const cw_case *facts, int variant, cw_place place
         if (variant != CW_UNKNOWN && cw_cuda_in_name(cw_basename((*artifact)->path)) != variant)
             continue;
         CW_EACH(module, (*artifact)->modules) {
-            if (module->place != place || (module->known == CW_KERNELS_LISTED && !module->kernel_count))
+            if (module->place != place || cw_module_is_empty(module))
                 continue;
             const char *key = cw_format(facts->arena, "%llx", (unsigned long long)cw_targets_hash(module));
             group *same = cw_map_get(&groups, key);

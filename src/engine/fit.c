@@ -103,14 +103,6 @@ static cw_fit_result run_ptx(const cw_image *ptx, int toolkit, const cw_conditio
     return unpacked(result, driver);
 }
 
-static bool may_hold_more(const cw_module *module)
-{
-    CW_EACH(image, module->images)
-        if (image->kind == CW_OPAQUE)
-            return true;
-    return module->open_ended;
-}
-
 cw_fit_result cw_fit(const cw_module *module, int sm, const cw_conditions *conditions)
 {
     cw_fit_result result = {0};
@@ -122,7 +114,7 @@ cw_fit_result cw_fit(const cw_module *module, int sm, const cw_conditions *condi
     const cw_image *ptx = best_image(module, CW_PTX, sm);
     result = ptx ? run_ptx(ptx, module->toolkit, conditions)
                  : failed(result, CW_NO_IMAGE, CW_CUDA_NO_KERNEL_IMAGE);
-    if (result.verdict == CW_FAILS && may_hold_more(module))
+    if (result.verdict == CW_FAILS && (module->open_ended || cw_module_has(module, CW_OPAQUE)))
         return failed(result, CW_NOT_KNOWN, 0);
     if (result.verdict == CW_FAILS && cubin)
         result.reason = CW_JIT_FORCED;

@@ -37,48 +37,27 @@ struct relink {
     cw_module inputs; // their targets together
 };
 
-static bool is_empty(const cw_module *module)
-{
-    return module->known == CW_KERNELS_LISTED && !module->kernel_count;
-}
-
 static bool runs(const cw_fit_result *fit)
 {
     return fit->verdict <= CW_JIT;
 }
 
-static void learn(const judge *state, cw_module *module, cw_kernel_knowledge wanted)
-{
-    if (state->probe && module->known < wanted)
-        state->probe->read(state->probe->context, module, wanted);
-}
-
-static bool has_kind(const cw_module *module, cw_image_kind kind)
-{
-    CW_EACH(image, module->images)
-        if (image->kind == kind)
-            return true;
-    return false;
-}
-
 static bool is_loadable(const cw_module *module)
 {
-    return module->open_ended || has_kind(module, CW_CUBIN) || has_kind(module, CW_PTX) ||
-           has_kind(module, CW_OPAQUE);
+    return module->open_ended || cw_module_has(module, CW_CUBIN) || cw_module_has(module, CW_PTX) ||
+           cw_module_has(module, CW_OPAQUE);
 }
 
-// A module of the group that has kernels, or NULL. Large modules nearly always have some.
+// A module of the group that has kernels, or NULL.
 static cw_module *find_kernels(const judge *state, group *of)
 {
-    enum { LARGER_THAN_EMPTY = 16384 };
     for (int pass = 0; pass < 3 && !of->asked; pass++) {
         CW_EACH(member, of->members) {
             cw_module *module = *member;
-            bool large = module->images.count && module->images.items[0].size >= LARGER_THAN_EMPTY;
-            if (pass == 0 ? module->known == CW_KERNELS_UNREAD : pass == 1 && !large)
+            if (pass == 0 ? module->known == CW_KERNELS_UNREAD : pass == 1 && !cw_module_is_large(module))
                 continue;
-            learn(state, module, CW_KERNELS_PRESENT);
-            if (!is_empty(module)) {
+            cw_module_learn(state->probe, module, CW_KERNELS_PRESENT);
+            if (!cw_module_is_empty(module)) {
                 of->with_kernels = module;
                 of->asked = true;
                 break;
@@ -102,7 +81,7 @@ static cw_fit_result fit_by_headers(const judge *state, const cw_module *module)
 // them.
 static bool may_be_link_result(const cw_module *module, const cw_module *inputs)
 {
-    bool from_ptx = !has_kind(inputs, CW_CUBIN);
+    bool from_ptx = !cw_module_has(inputs, CW_CUBIN);
     CW_EACH(image, module->images) {
         bool linkable = false;
         CW_EACH(input, inputs->images)
@@ -130,7 +109,7 @@ static const struct relink *find_relink(const judge *state)
     }
     // Each result takes an input. If more modules look like one, ordinary modules without PTX are among them.
     CW_EACH(module, state->artifact->modules)
-        results += inputs && module->place == CW_REGISTERED && !is_empty(module) &&
+        results += inputs && module->place == CW_REGISTERED && !cw_module_is_empty(module) &&
                    may_be_link_result(module, &relink->inputs);
     if (runs(&relink->fit))
         relink->fit.verdict = CW_JIT;
@@ -159,7 +138,7 @@ static void make_groups(judge *state, cw_place place)
 {
     state->groups.count = 0;
     CW_EACH(module, state->artifact->modules) {
-        if (module->place != place || is_empty(module) || !is_loadable(module))
+        if (module->place != place || cw_module_is_empty(module) || !is_loadable(module))
             continue;
         cw_fit_result fit = fit_by_headers(state, module);
         const struct relink *relink = place == CW_REGISTERED ? state->relink : NULL;
@@ -187,7 +166,7 @@ static size_t count_members(const group *of)
 {
     size_t count = 0;
     CW_EACH(member, of->members)
-        count += !is_empty(*member);
+        count += !cw_module_is_empty(*member);
     return count;
 }
 
@@ -279,7 +258,7 @@ static bool is_named_after_architectures(const judge *state, const group *of)
 {
     for (size_t i = 0; i < of->members.count && i < MOST_LISTED; i++) {
         cw_module *module = of->members.items[i];
-        learn(state, module, CW_KERNELS_LISTED);
+        cw_module_learn(state->probe, module, CW_KERNELS_LISTED);
         bool named = !module->kernels.count && module != of->with_kernels;
         CW_EACH(kernel, module->kernels)
             named = named || cw_names_architecture(*kernel);
@@ -312,8 +291,8 @@ static void add_missed(const judge *state, cw_judgement *result, const group *mi
     size_t listed = 0;
     CW_EACH(member, missed->members) {
         if (with_names && listed < MOST_LISTED)
-            learn(state, *member, CW_KERNELS_LISTED);
-        if (!is_empty(*member)) {
+            cw_module_learn(state->probe, *member, CW_KERNELS_LISTED);
+        if (!cw_module_is_empty(*member)) {
             CW_PUSH(state->arena, result->missed, *member);
             listed++;
         }
@@ -463,7 +442,7 @@ cw_judgement cw_judge(cw_arena *arena, const cw_artifact *artifact, int sm, cons
     result.relinked = state.relink && result.fit.image && result.fit.image == state.relink->fit.image;
     // Only a whole image names its toolkit for sure, which the evidence for a failure wants.
     if (result.module && result.verdict == CW_FAILS)
-        learn(&state, result.module, CW_KERNELS_LISTED);
+        cw_module_learn(probe, result.module, CW_KERNELS_LISTED);
     judge_driver(&state, &result);
     // Any part that is lost could change the verdict, in either direction.
     if (artifact->damage) {

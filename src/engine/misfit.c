@@ -27,13 +27,6 @@ static const char *verb(const wording *w, const char *one, const char *several)
     return w->plural ? several : one;
 }
 
-static const char *targets_of(const wording *w, const cw_module *module)
-{
-    cw_images targets = {0};
-    cw_targets_add(w->arena, &targets, module);
-    return cw_targets_text(w->arena, targets);
-}
-
 // A templated kernel's name can fill a screen. JSON has the names whole.
 static const char *kernels_in_words(const wording *w, cw_strings kernels)
 {
@@ -53,7 +46,7 @@ static void note_targets(const wording *w)
             continue;
         const char *targets = file->judgement.loose
                                   ? cw_targets_text(w->arena, cw_artifact_targets(w->arena, file->artifact))
-                                  : targets_of(w, file->judgement.module);
+                                  : cw_module_targets_text(w->arena, file->judgement.module);
         NOTE(w, "%s %s %s", cw_artifact_short_path(file->artifact),
              w->origin == CW_INFERRED ? "can hold at most" : "holds", targets);
         shown++;
@@ -128,7 +121,7 @@ static void describe_stale(const wording *w)
              members.count ? cw_format(w->arena, " (%s)", cw_list_in_words(w->arena, members, FILES_SHOWN))
                            : "",
              count == 1 ? "s" : "", cw_targets_text(w->arena, targets));
-        NOTE(w, "the rest holds %s", targets_of(w, file->judgement.good));
+        NOTE(w, "the rest holds %s", cw_module_targets_text(w->arena, file->judgement.good));
         if (kernels.count)
             NOTE(w, "cannot launch: %s", kernels_in_words(w, kernels));
     }
@@ -205,7 +198,8 @@ static void describe_jit(const wording *w)
              cw_artifact_short_path(w->finding->artifact));
     else
         NOTE(w, "%s%s holds %s", w->chief->good && w->chief->good != w->chief->module ? "part of " : "",
-             cw_artifact_short_path(w->finding->artifact), targets_of(w, w->chief->module));
+             cw_artifact_short_path(w->finding->artifact),
+             cw_module_targets_text(w->arena, w->chief->module));
 }
 
 static void describe_specialised(const wording *w)

@@ -5,7 +5,7 @@ enum { FILES_SHOWN = 3 };
 static bool has_kernels(const cw_artifact *artifact)
 {
     CW_EACH(module, artifact->modules)
-        if (module->known != CW_KERNELS_LISTED || module->kernel_count)
+        if (!cw_module_is_empty(module))
             return true;
     return false;
 }

@@ -86,15 +86,13 @@ static void place_modules(reader *in, size_t first, const cw_host *host, uint64_
 
 static bool registers_kernels(reader *in, size_t first)
 {
-    // Modules above this size nearly always have kernels, so one of them is tried first.
-    enum { LARGER_THAN_EMPTY = 16384 };
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = first; i < in->artifact->modules.count; i++) {
             cw_module *module = &in->artifact->modules.items[i];
-            if (module->place != CW_REGISTERED || (!pass && module->images.items[0].size < LARGER_THAN_EMPTY))
+            if (module->place != CW_REGISTERED || (!pass && !cw_module_is_large(module)))
                 continue;
             probe_kernels(in, module, CW_KERNELS_PRESENT);
-            if (module->known != CW_KERNELS_LISTED || module->kernel_count)
+            if (!cw_module_is_empty(module))
                 return true;
         }
     }

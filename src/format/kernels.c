@@ -81,7 +81,6 @@ bool cw_read_kernels(cw_arena *arena, const cw_source *file, cw_kernel_knowledge
         return true;
     if (!cw_read_image_kernels(arena, file, cheapest, wanted, most_names, module))
         return false;
-    bool empty = module->known == CW_KERNELS_LISTED && !module->kernel_count;
-    return !empty || !largest || largest == cheapest ||
+    return !cw_module_is_empty(module) || !largest || largest == cheapest ||
            cw_read_image_kernels(arena, file, largest, wanted, most_names, module);
 }

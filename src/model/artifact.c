@@ -50,7 +50,7 @@ cw_images cw_artifact_targets(cw_arena *arena, const cw_artifact *artifact)
 {
     cw_images targets = {0};
     CW_EACH(module, artifact->modules)
-        if (module->known != CW_KERNELS_LISTED || module->kernel_count)
+        if (!cw_module_is_empty(module))
             cw_targets_add(arena, &targets, module);
     return targets;
 }

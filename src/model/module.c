@@ -3,6 +3,31 @@
 #include "base/demangle.h"
 #include "base/map.h"
 
+bool cw_module_is_empty(const cw_module *module)
+{
+    return module->known == CW_KERNELS_LISTED && !module->kernel_count;
+}
+
+bool cw_module_is_large(const cw_module *module)
+{
+    enum { LARGER_THAN_EMPTY = 16384 };
+    return module->images.count && module->images.items[0].size >= LARGER_THAN_EMPTY;
+}
+
+bool cw_module_has(const cw_module *module, cw_image_kind kind)
+{
+    CW_EACH(image, module->images)
+        if (image->kind == kind)
+            return true;
+    return false;
+}
+
+void cw_module_learn(const cw_probe *probe, cw_module *module, cw_kernel_knowledge wanted)
+{
+    if (probe && module->known < wanted)
+        probe->read(probe->context, module, wanted);
+}
+
 const char *cw_image_name(cw_arena *arena, const cw_image *image)
 {
     static const char *const prefixes[] = {"sm", "compute", "lto", "unknown"};
@@ -55,6 +80,13 @@ const char *cw_targets_text(cw_arena *arena, cw_images targets)
     if (lists[CW_OPAQUE].size)
         cw_text_add_item(text, "; ", "code of an unknown kind");
     return text->size ? text->data : "no GPU code";
+}
+
+const char *cw_module_targets_text(cw_arena *arena, const cw_module *module)
+{
+    cw_images targets = {0};
+    cw_targets_add(arena, &targets, module);
+    return cw_targets_text(arena, targets);
 }
 
 uint64_t cw_targets_hash(const cw_module *module)

@@ -58,12 +58,20 @@ typedef struct {
     void *context;
 } cw_probe;
 
+// Whether it is known to have no kernels.
+bool cw_module_is_empty(const cw_module *module);
+// Whether its size makes kernels nearly certain, so that a search for some should start with it.
+bool cw_module_is_large(const cw_module *module);
+bool cw_module_has(const cw_module *module, cw_image_kind kind);
+// Asks the probe, if there is one and it has not told that much yet.
+void cw_module_learn(const cw_probe *probe, cw_module *module, cw_kernel_knowledge wanted);
 // "sm_90a", "compute_80", "lto_80"
 const char *cw_image_name(cw_arena *arena, const cw_image *image);
 // Adds the module's targets to a sorted set of images that differ in kind, SM or suffix.
 void cw_targets_add(cw_arena *arena, cw_images *targets, const cw_module *module);
 // "sm_70 sm_80, and PTX for compute_80"; "sm_70 sm_80, and no PTX"
 const char *cw_targets_text(cw_arena *arena, cw_images targets);
+const char *cw_module_targets_text(cw_arena *arena, const cw_module *module);
 // Equal for modules with the same set of targets.
 uint64_t cw_targets_hash(const cw_module *module);
 // Adds demangled kernel names until the list has `most`.

@@ -16,11 +16,6 @@ typedef struct {
 } target_set;
 typedef CW_VEC(target_set) target_sets;
 
-static bool is_empty(const cw_module *module)
-{
-    return module->known == CW_KERNELS_LISTED && !module->kernel_count;
-}
-
 static int compare_sets(const void *a, const void *b)
 {
     const target_set *left = a, *right = b;
@@ -42,7 +37,7 @@ static target_sets find_sets(cw_arena *arena, const cw_artifact *artifact)
         if (at == sets.count)
             CW_PUSH(arena, sets, (target_set){.first = module, .targets = targets});
         sets.items[at].count++;
-        sets.items[at].empty += is_empty(module);
+        sets.items[at].empty += cw_module_is_empty(module);
     }
     CW_SORT(sets, compare_sets);
     return sets;
@@ -75,13 +70,6 @@ static void put_field(cw_terminal *out, const char *label, const char *text)
     cw_newline(out);
 }
 
-static const char *targets_text(cw_arena *arena, const cw_module *module)
-{
-    cw_images targets = {0};
-    cw_targets_add(arena, &targets, module);
-    return cw_targets_text(arena, targets);
-}
-
 static void put_sets(cw_terminal *out, const cw_artifact *artifact)
 {
     cw_arena *arena = out->text.arena;
@@ -92,7 +80,7 @@ static void put_sets(cw_terminal *out, const cw_artifact *artifact)
         put_field(out, i ? "" : "modules",
                   cw_format(arena, "%zu%s%s%s: %s", set->count, section ? " in " : "", section ? section : "",
                             set->empty == set->count ? ", without kernels" : "",
-                            targets_text(arena, set->first)));
+                            cw_module_targets_text(arena, set->first)));
     }
     if (sets.count > SETS_SHOWN)
         put_field(out, "",
@@ -106,9 +94,9 @@ static void put_kernels(cw_terminal *out, const cw_artifact *artifact)
     CW_EACH(module, artifact->modules) {
         const char *name = module->member ? module->member : module->source;
         if (module->kernels.count)
-            put_field(
-                out, "kernels",
-                cw_format(arena, "%s%s%s", name ? name : "", name ? ": " : "", targets_text(arena, module)));
+            put_field(out, "kernels",
+                      cw_format(arena, "%s%s%s", name ? name : "", name ? ": " : "",
+                                cw_module_targets_text(arena, module)));
         CW_EACH(kernel, module->kernels) {
             cw_put(out, CW_NO_STYLE, "    %s", cw_demangle(arena, *kernel));
             cw_newline(out);
