@@ -19,6 +19,11 @@ static const char *toolkits_for(cw_arena *arena, int sm)
     return cw_format(arena, "CUDA %s or older", cw_version_text(arena, last->version));
 }
 
+static bool is_link_input(const cw_finding *finding)
+{
+    return finding->module && finding->module->place == CW_RELOCATABLE;
+}
+
 static void advise_rebuild(cw_report *report, cw_finding *finding)
 {
     cw_arena *arena = report->facts->arena;
@@ -30,9 +35,10 @@ static void advise_rebuild(cw_report *report, cw_finding *finding)
     const char *torch =
         cw_set_variable(arena, finding, "TORCH_CUDA_ARCH_LIST", cw_capability_text(arena, sm));
     FIX(cw_format(arena, "%s; %s", cmake, torch),
-        "%srebuild it from clean with %s and `-gencode arch=compute_%d,code=sm_%d`; for CMake or a PyTorch "
+        "%srebuild it from clean with %s and `-gencode arch=compute_%d,code=sm_%d`%s; for CMake or a PyTorch "
         "extension",
-        finding->fixes.count ? "or " : "", toolkits_for(arena, sm), virtual, sm);
+        finding->fixes.count ? "or " : "", toolkits_for(arena, sm), virtual, sm,
+        is_link_input(finding) ? ", in the device link too" : "");
 }
 
 static void advise_miss(cw_report *report, cw_finding *finding)
@@ -69,12 +75,13 @@ static void advise_old_driver(cw_report *report, cw_finding *finding)
     if (cw_advise_replacement(report, finding) || !finding->artifact)
         return;
     int limit = finding->machine ? finding->machine->driver.cuda : CW_UNKNOWN;
-    if (ptx)
+    bool same_major = CW_MAJOR(limit) == CW_MAJOR(finding->needs_cuda);
+    if (ptx || (same_major && is_link_input(finding)))
         advise_rebuild(report, finding);
     else if (limit != CW_UNKNOWN)
         FIX(NULL, "%suse a build made with CUDA %s or older", finding->fixes.count ? "or " : "",
-            CW_MAJOR(limit) >= 11 ? cw_format(arena, "%d.x", CW_MAJOR(limit))
-                                  : cw_version_text(arena, limit));
+            CW_MAJOR(limit) >= 11 && !same_major ? cw_format(arena, "%d.x", CW_MAJOR(limit))
+                                                 : cw_version_text(arena, limit));
 }
 
 static void advise_cpu_only(cw_report *report, cw_finding *finding)

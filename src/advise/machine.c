@@ -131,6 +131,14 @@ static void advise_device(cw_report *report, cw_finding *finding)
         FIX(NULL, "to use the other GPU too, get or make a build for sm_%d", finding->gpu->sm);
 }
 
+// Where unsetting the variable would leave its stand-in on, 0 overrides both.
+static const char *switch_off(cw_arena *arena, const cw_finding *finding, cw_variable variable)
+{
+    const cw_machine *machine = finding->machine;
+    bool both = machine->variables[variable] && cw_variable_on(machine, cw_stand_in_for(variable));
+    return cw_set_variable(arena, finding, cw_switch_name(machine, variable), both ? "0" : NULL);
+}
+
 void cw_advise_machine(cw_report *report, cw_finding *finding)
 {
     cw_arena *arena = report->facts->arena;
@@ -148,9 +156,9 @@ void cw_advise_machine(cw_report *report, cw_finding *finding)
     } else if (is(finding, "hidden-devices")) {
         FIX(cw_set_variable(arena, finding, "CUDA_VISIBLE_DEVICES", NULL), "show all GPUs again");
     } else if (is(finding, "jit-forced")) {
-        FIX(cw_set_variable(arena, finding, "CUDA_FORCE_PTX_JIT", NULL), "let the driver use machine code");
+        FIX(switch_off(arena, finding, CW_FORCE_PTX_JIT), "let the driver use machine code");
     } else if (is(finding, "jit-disabled")) {
-        FIX(cw_set_variable(arena, finding, "CUDA_DISABLE_PTX_JIT", NULL), "let the driver compile PTX");
+        FIX(switch_off(arena, finding, CW_DISABLE_PTX_JIT), "let the driver compile PTX");
     } else if (is(finding, "driver-too-new") && finding->gpu && cw_architecture_find(finding->gpu->sm)) {
         FIX(NULL, "install a driver of branch %d", cw_architecture_find(finding->gpu->sm)->last_driver);
     } else if (is(finding, "wrong-device") && finding->better_gpu) {

@@ -24,15 +24,22 @@ static void change(cw_arena *arena, cw_repair_outcomes *changes, cw_variable var
         cw_unsetenv(name);
 }
 
-// No program needs either to run, and the first would hide every repair from the driver.
-static void drop_jit_switches(cw_arena *arena, cw_repair_outcomes *changes)
+static void switch_off(cw_arena *arena, cw_repair_outcomes *changes, cw_variable variable, const char *why)
 {
     cw_machine machine = {0};
     cw_read_variables(arena, &machine);
-    if (cw_variable_on(&machine, CW_FORCE_PTX_JIT))
-        change(arena, changes, CW_FORCE_PTX_JIT, NULL, "it makes the driver ignore all machine code");
-    if (cw_variable_on(&machine, CW_DISABLE_PTX_JIT))
-        change(arena, changes, CW_DISABLE_PTX_JIT, NULL, "it forbids the driver to compile PTX");
+    while (cw_variable_on(&machine, variable)) {
+        cw_variable deciding = cw_deciding_variable(&machine, variable);
+        change(arena, changes, deciding, NULL, why);
+        machine.variables[deciding] = NULL;
+    }
+}
+
+// No program needs either to run, and the first would hide every repair from the driver.
+static void drop_jit_switches(cw_arena *arena, cw_repair_outcomes *changes)
+{
+    switch_off(arena, changes, CW_FORCE_PTX_JIT, "it makes the driver ignore all machine code");
+    switch_off(arena, changes, CW_DISABLE_PTX_JIT, "it forbids the driver to compile PTX");
 }
 
 // There, the GPUs that the variable hides may belong to other people's jobs.

@@ -147,8 +147,8 @@ static bool is_worth_reading(const cw_record *record, const cw_traced_process *p
 {
     for (const cw_record_incident *at = record->incidents; at < record->incidents + CW_RECORD_INCIDENTS;
          at++) {
-        bool is_ordinary =
-            at->error == CW_CU_OUT_OF_MEMORY || at->error == CW_CU_NOT_FOUND || at->role == CW_CALL_INIT;
+        bool is_ordinary = at->error == CW_CU_OUT_OF_MEMORY ||
+                           (at->error == CW_CU_NOT_FOUND && !at->image_address) || at->role == CW_CALL_INIT;
         if (at->stage != CW_INCIDENT_FREE && (process->failed || process->forked || !is_ordinary))
             return true;
     }

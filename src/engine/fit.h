@@ -12,7 +12,7 @@ typedef struct {
 
 typedef enum {
     CW_FITS,
-    CW_NO_IMAGE,    // 209
+    CW_NO_IMAGE,    // 209, or 500 in a device link
     CW_PTX_TOO_NEW, // 222
     CW_JIT_FORBIDDEN,
     CW_JIT_FORCED, // machine code fits, but is ignored, and the PTX does not do
@@ -26,6 +26,7 @@ typedef struct {
     int error;
     const cw_image *image; // the one that the driver picks, even if it then fails; may be NULL
     int needs_cuda;        // the CUDA version that the driver must report to run that image
+    bool relinked;         // the driver links the relocatable code again, and `image` is of that
 } cw_fit_result;
 
 cw_conditions cw_conditions_of(const cw_machine *machine);

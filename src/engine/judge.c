@@ -5,6 +5,7 @@
 
 #include "data/errors.h"
 #include "data/toolkits.h"
+#include "engine/link.h"
 
 // Names are read for at most this many modules of a group. Real files have a few dozen groups.
 enum { MOST_LISTED = 32, MOST_GROUPS = 1024 };
@@ -22,30 +23,13 @@ typedef struct {
 } group;
 
 typedef struct {
-    cw_arena *arena;
-    const cw_artifact *artifact;
-    int sm;
-    const cw_conditions *conditions;
-    const cw_probe *probe;
+    cw_trial trial;
     CW_VEC(group) groups;
-    const struct relink *relink;
 } judge;
-
-// What the driver can do with a device-link result that does not fit: link its inputs again.
-struct relink {
-    cw_fit_result fit;
-    cw_module inputs; // their targets together
-};
 
 static bool runs(const cw_fit_result *fit)
 {
     return fit->verdict <= CW_JIT;
-}
-
-static bool is_loadable(const cw_module *module)
-{
-    return module->open_ended || cw_module_has(module, CW_CUBIN) || cw_module_has(module, CW_PTX) ||
-           cw_module_has(module, CW_OPAQUE);
 }
 
 // A module of the group that has kernels, or NULL.
@@ -56,7 +40,7 @@ static cw_module *find_kernels(const judge *state, group *of)
             cw_module *module = *member;
             if (pass == 0 ? module->known == CW_KERNELS_UNREAD : pass == 1 && !cw_module_is_large(module))
                 continue;
-            cw_module_learn(state->probe, module, CW_KERNELS_PRESENT);
+            cw_module_learn(state->trial.probe, module, CW_KERNELS_PRESENT);
             if (!cw_module_is_empty(module)) {
                 of->with_kernels = module;
                 of->asked = true;
@@ -68,82 +52,26 @@ static cw_module *find_kernels(const judge *state, group *of)
     return of->with_kernels;
 }
 
-// The toolkit is known only of the modules that were unpacked, so it is applied to the file as a whole.
-static cw_fit_result fit_by_headers(const judge *state, const cw_module *module)
-{
-    cw_module headers = *module;
-    if (state->artifact->kind != CW_DESCRIBED)
-        headers.toolkit = CW_UNKNOWN;
-    return cw_fit(&headers, state->sm, state->conditions);
-}
-
-// A link result has no PTX. Its targets are among those of its inputs or, if they are only PTX, not below
-// them.
-static bool may_be_link_result(const cw_module *module, const cw_module *inputs)
-{
-    bool from_ptx = !cw_module_has(inputs, CW_CUBIN);
-    CW_EACH(image, module->images) {
-        bool linkable = false;
-        CW_EACH(input, inputs->images)
-            linkable |= from_ptx ? cw_image_fits(input, image->sm)
-                                 : input->kind == CW_CUBIN && input->sm == image->sm;
-        if (image->kind != CW_CUBIN || !linkable)
-            return false;
-    }
-    return true;
-}
-
-// NULL if nothing can be linked again.
-static const struct relink *find_relink(const judge *state)
-{
-    struct relink *relink = CW_NEW(state->arena, struct relink);
-    size_t inputs = 0, results = 0;
-    CW_EACH(module, state->artifact->modules) {
-        if (module->place != CW_RELOCATABLE || !is_loadable(module))
-            continue;
-        cw_fit_result fit = fit_by_headers(state, module);
-        if (fit.verdict >= relink->fit.verdict)
-            relink->fit = fit;
-        cw_targets_add(state->arena, &relink->inputs.images, module);
-        inputs++;
-    }
-    // Each result takes an input. If more modules look like one, ordinary modules without PTX are among them.
-    CW_EACH(module, state->artifact->modules)
-        results += inputs && module->place == CW_REGISTERED && !cw_module_is_empty(module) &&
-                   may_be_link_result(module, &relink->inputs);
-    if (runs(&relink->fit))
-        relink->fit.verdict = CW_JIT;
-    return inputs && results <= inputs && relink->fit.reason != CW_NO_IMAGE ? relink : NULL;
-}
-
 static void start_group(judge *state, const cw_module *module, uint64_t targets, cw_fit_result fit)
 {
-    group new = {.targets = targets, .fit = fit};
-    const cw_image *images = module->images.items;
-    for (size_t i = 0; i < module->images.count; i++) {
-        bool repeated = false, repeated_plain = false;
-        for (size_t j = 0; j < i; j++) {
-            repeated |= images[j].sm == images[i].sm;
-            repeated_plain |= images[j].sm == images[i].sm && images[j].suffix != 'a';
-        }
-        new.sm_count += !repeated;
-        new.breadth += !repeated_plain &&images[i].suffix != 'a';
-        new.oldest = i ? CW_MIN(new.oldest, images[i].sm) : images[i].sm;
-        new.newest = CW_MAX(new.newest, images[i].sm);
+    group new = {.targets = targets,
+                 .fit = fit,
+                 .sm_count = cw_module_sm_count(module, true),
+                 .breadth = cw_module_sm_count(module, false)};
+    CW_EACH(image, module->images) {
+        new.oldest = new.oldest ? CW_MIN(new.oldest, image->sm) : image->sm;
+        new.newest = CW_MAX(new.newest, image->sm);
     }
-    CW_PUSH(state->arena, state->groups, new);
+    CW_PUSH(state->trial.arena, state->groups, new);
 }
 
 static void make_groups(judge *state, cw_place place)
 {
     state->groups.count = 0;
-    CW_EACH(module, state->artifact->modules) {
-        if (module->place != place || cw_module_is_empty(module) || !is_loadable(module))
-            continue;
-        cw_fit_result fit = fit_by_headers(state, module);
-        const struct relink *relink = place == CW_REGISTERED ? state->relink : NULL;
-        if (fit.verdict == CW_FAILS && relink && may_be_link_result(module, &relink->inputs))
-            fit = relink->fit;
+    cw_fitted_list fitted = cw_fit_modules(&state->trial, place);
+    CW_EACH(each, fitted) {
+        cw_module *module = each->module;
+        cw_fit_result fit = each->fit;
         uint64_t targets = cw_targets_hash(module);
         size_t at = 0;
         for (; at < state->groups.count; at++) {
@@ -156,7 +84,7 @@ static void make_groups(judge *state, cw_place place)
             start_group(state, module, targets, fit);
         group *joined = &state->groups.items[at];
         joined->fit.needs_cuda = CW_MAX(joined->fit.needs_cuda, fit.needs_cuda);
-        CW_PUSH(state->arena, joined->members, module);
+        CW_PUSH(state->trial.arena, joined->members, module);
         CW_EACH(image, module->images)
             joined->size += image->size;
     }
@@ -199,6 +127,12 @@ static group *find_bulk(judge *state)
     return dominates && find_kernels(state, largest) ? largest : NULL;
 }
 
+// Of two failures, a missing image is the one that no driver or variable mends.
+static bool comes_first(const cw_fit_result *fit, const cw_fit_result *other)
+{
+    return fit->verdict != other->verdict ? fit->verdict < other->verdict : fit->reason < other->reason;
+}
+
 // The bulk of the file, or else the group with kernels that has the most SMs, then the most modules, then the
 // better verdict.
 static group *find_base(judge *state)
@@ -213,7 +147,7 @@ static group *find_base(judge *state)
         if (!find_kernels(state, candidate))
             continue;
         size_t mine = count_members(candidate), best = base ? count_members(base) : 0;
-        if (!base || mine > best || (mine == best && candidate->fit.verdict < base->fit.verdict))
+        if (!base || mine > best || (mine == best && comes_first(&candidate->fit, &base->fit)))
             base = candidate;
     }
     return base;
@@ -258,7 +192,7 @@ static bool is_named_after_architectures(const judge *state, const group *of)
 {
     for (size_t i = 0; i < of->members.count && i < MOST_LISTED; i++) {
         cw_module *module = of->members.items[i];
-        cw_module_learn(state->probe, module, CW_KERNELS_LISTED);
+        cw_module_learn(state->trial.probe, module, CW_KERNELS_LISTED);
         bool named = !module->kernels.count && module != of->with_kernels;
         CW_EACH(kernel, module->kernels)
             named = named || cw_names_architecture(*kernel);
@@ -273,7 +207,8 @@ static bool is_deliberate(const judge *state, const group *other, const group *b
     bool specific = true;
     CW_EACH(image, other->with_kernels->images)
         specific &= image->suffix != 0;
-    bool newer_gpus_only = other->sm_count > 1 && other->newest == base->newest && state->sm < other->oldest;
+    bool newer_gpus_only =
+        other->sm_count > 1 && other->newest == base->newest && state->trial.sm < other->oldest;
     return specific || newer_gpus_only || is_named_after_architectures(state, other);
 }
 
@@ -291,9 +226,9 @@ static void add_missed(const judge *state, cw_judgement *result, const group *mi
     size_t listed = 0;
     CW_EACH(member, missed->members) {
         if (with_names && listed < MOST_LISTED)
-            cw_module_learn(state->probe, *member, CW_KERNELS_LISTED);
+            cw_module_learn(state->trial.probe, *member, CW_KERNELS_LISTED);
         if (!cw_module_is_empty(*member)) {
-            CW_PUSH(state->arena, result->missed, *member);
+            CW_PUSH(state->trial.arena, result->missed, *member);
             listed++;
         }
     }
@@ -362,7 +297,6 @@ static void judge_pool(judge *state, cw_place place, cw_judgement *result)
 
 static void judge_modules(judge *state, bool strict, cw_judgement *result)
 {
-    state->relink = find_relink(state);
     make_groups(state, CW_REGISTERED);
     const group *base = find_base(state);
     if (base) {
@@ -381,8 +315,8 @@ static void judge_modules(judge *state, bool strict, cw_judgement *result)
         judge_pool(state, CW_RELOCATABLE, result);
     // Kernels that a link left out, and code that still awaits its link, may or may not run.
     bool unlinked = result->has_code && !result->loose && runs(&result->fit);
-    CW_EACH(module, state->artifact->modules) {
-        if (!result->has_code && module->place == CW_REGISTERED && !is_loadable(module)) {
+    CW_EACH(module, state->trial.artifact->modules) {
+        if (!result->has_code && module->place == CW_REGISTERED && !cw_is_loadable(module)) {
             *result = (cw_judgement){.has_code = true, .module = module};
             unlinked = true;
         }
@@ -412,8 +346,8 @@ static int least_toolkit(const cw_module *module)
 
 static void judge_driver(const judge *state, cw_judgement *result)
 {
-    const cw_artifact *artifact = state->artifact;
-    const cw_driver *driver = &state->conditions->driver;
+    const cw_artifact *artifact = state->trial.artifact;
+    const cw_driver *driver = &state->trial.conditions->driver;
     int built_by = result->module ? least_toolkit(result->module) : CW_UNKNOWN;
     if (result->good)
         built_by = CW_MAX(built_by, least_toolkit(result->good));
@@ -436,10 +370,9 @@ static void judge_driver(const judge *state, cw_judgement *result)
 cw_judgement cw_judge(cw_arena *arena, const cw_artifact *artifact, int sm, const cw_conditions *conditions,
                       bool strict, const cw_probe *probe)
 {
-    judge state = {.arena = arena, .artifact = artifact, .sm = sm, .conditions = conditions, .probe = probe};
+    judge state = {.trial = {arena, artifact, sm, conditions, probe}};
     cw_judgement result = {0};
     judge_modules(&state, strict, &result);
-    result.relinked = state.relink && result.fit.image && result.fit.image == state.relink->fit.image;
     // Only a whole image names its toolkit for sure, which the evidence for a failure wants.
     if (result.module && result.verdict == CW_FAILS)
         cw_module_learn(probe, result.module, CW_KERNELS_LISTED);

@@ -15,7 +15,6 @@ typedef struct {
     int needs_cuda;       // the CUDA version that the driver must report
     bool runtime_too_old; // the driver refuses its CUDA runtime, whatever the GPU
     bool loose;           // its code lies only in data sections
-    bool relinked;        // `fit` is that of the relocatable code from which `module` was linked
     // Modules that do not run beside others that do. They are stale, or else built so on purpose.
     CW_VEC(cw_module *) missed;
     const cw_module *good; // one that does run

@@ -143,7 +143,7 @@ static void describe_ptx(const wording *w)
     HEADLINE(w, "%s cannot compile the PTX that %s need%s on %s", driver_of(w), w->subject, verb(w, "s", ""),
              w->gpu);
     note_targets(w);
-    if (w->chief->relinked)
+    if (w->chief->fit.relinked)
         NOTE(w, "the PTX is in its relocatable code, which the driver would have to link again");
     if (ptx->ptx != CW_UNKNOWN && w->finding->needs_cuda != CW_UNKNOWN)
         NOTE(w, "the PTX is of version %s, which takes a driver for CUDA %s",
@@ -159,9 +159,13 @@ static void describe_old_driver(const wording *w)
     const cw_artifact *artifact = w->finding->artifact;
     const char *path = cw_artifact_short_path(artifact);
     HEADLINE(w, "%s is too old for %s", driver_of(w), w->subject);
-    if (!w->chief->runtime_too_old && w->chief->fit.image && w->chief->fit.image->codec == CW_ZSTD) {
+    if (!w->chief->runtime_too_old && w->chief->error == CW_CUDA_INVALID_IMAGE) {
         NOTE(w, "the GPU code of %s is packed with zstd, which drivers read from branch 550 on", path);
         w->finding->certainty = CW_MAX(w->finding->certainty, CW_LIKELY);
+    } else if (!w->chief->runtime_too_old && w->chief->fit.relinked) {
+        NOTE(w, "%s was compiled for this GPU, but its device link was not made for it", path);
+        NOTE(w, "the driver would link it again, but links no code from a CUDA as new as %s",
+             cw_version_text(w->arena, w->chief->fit.needs_cuda));
     } else if (cw_artifact_toolkit(artifact) >= w->chief->toolkit) {
         NOTE(w, "%s was built with CUDA %s", path, cw_version_text(w->arena, cw_artifact_toolkit(artifact)));
     } else if (artifact->runtime == w->chief->toolkit) {
@@ -177,8 +181,8 @@ static void describe_old_driver(const wording *w)
 static void describe_variable(const wording *w, cw_variable variable, const char *effect)
 {
     const cw_machine *machine = w->finding->machine;
-    HEADLINE(w, "%s=%s keeps %s from running on %s", cw_variable_names[variable],
-             machine->variables[variable], w->subject, w->gpu);
+    HEADLINE(w, "%s=%s keeps %s from running on %s", cw_switch_name(machine, variable),
+             machine->variables[cw_deciding_variable(machine, variable)], w->subject, w->gpu);
     note_targets(w);
     NOTE(w, "%s", effect);
     if (variable == CW_DISABLE_PTX_JIT && !cw_variable_on(machine, CW_CACHE_DISABLE)) {
@@ -189,13 +193,17 @@ static void describe_variable(const wording *w, cw_variable variable, const char
 
 static void describe_jit(const wording *w)
 {
-    HEADLINE(w, "%s run%s on %s only once the driver has compiled %s PTX, so the first start is slow",
-             w->subject, verb(w, "s", ""), w->gpu, verb(w, "its", "their"));
+    bool from_ptx = !w->chief->fit.image || w->chief->fit.image->kind == CW_PTX;
+    HEADLINE(w, "%s run%s on %s only once the driver has %s %s %s, so the first start is slow", w->subject,
+             verb(w, "s", ""), w->gpu, from_ptx ? "compiled" : "linked", verb(w, "its", "their"),
+             from_ptx ? "PTX" : "code");
     if (cw_variable_on(w->finding->machine, CW_FORCE_PTX_JIT))
-        NOTE(w, "CUDA_FORCE_PTX_JIT is set, so machine code is ignored");
-    else if (w->chief->relinked)
-        NOTE(w, "%s keeps PTX with its relocatable code, which the driver links again",
-             cw_artifact_short_path(w->finding->artifact));
+        NOTE(w, "%s is set, so machine code is ignored",
+             cw_switch_name(w->finding->machine, CW_FORCE_PTX_JIT));
+    else if (w->chief->fit.relinked)
+        NOTE(w, "%s keeps %s with its relocatable code, which the driver links again",
+             cw_artifact_short_path(w->finding->artifact),
+             from_ptx ? "PTX" : cw_image_name(w->arena, w->chief->fit.image));
     else
         NOTE(w, "%s%s holds %s", w->chief->good && w->chief->good != w->chief->module ? "part of " : "",
              cw_artifact_short_path(w->finding->artifact),
@@ -218,8 +226,11 @@ static void describe_unknown(const wording *w)
 {
     HEADLINE(w, "cannot tell whether %s run%s on %s", w->subject, verb(w, "s", ""), w->gpu);
     note_targets(w);
-    if (w->chief->module->place == CW_RELOCATABLE)
-        NOTE(w, "its kernels are only in relocatable code; the device link produced none");
+    if (w->chief->fit.relinked && !w->chief->fit.image)
+        NOTE(w,
+             "the driver must link it again without some of its relocatable code, which the rest may need");
+    else if (w->chief->module->place == CW_RELOCATABLE && !w->chief->fit.relinked)
+        NOTE(w, "these kernels are only in relocatable code; the device link left them out");
     else if (w->chief->fit.image)
         NOTE(w, "it is not known whether %s takes this version of PTX", driver_of(w));
     else if (w->chief->module->open_ended)

@@ -41,7 +41,8 @@ static outcome try_set(const rule *r, const cw_flag_set *set)
         return result;
     result.fit = cw_fit(&result.module, r->gpu->sm, &conditions);
     if (result.fit.verdict <= CW_JIT)
-        result.fit = (cw_fit_result){CW_UNDECIDED, CW_NOT_KNOWN, 0, result.fit.image, CW_UNKNOWN};
+        result.fit =
+            (cw_fit_result){.verdict = CW_UNDECIDED, .reason = CW_NOT_KNOWN, .image = result.fit.image};
     return result;
 }
 
@@ -133,14 +134,13 @@ static void report_failure(const rule *r, const outcome *of, bool alone)
                                 "these flags reach %s only through PTX of CUDA %s, which %s cannot compile",
                                 gpu, cw_version_text(r->arena, of->module.toolkit), driver));
     else if (reason == CW_JIT_FORBIDDEN)
-        finding =
-            add(r, of, "jit-disabled", severity,
-                cw_format(r->arena,
-                          "these flags reach %s only through PTX, which CUDA_DISABLE_PTX_JIT forbids", gpu));
+        finding = add(r, of, "jit-disabled", severity,
+                      cw_format(r->arena, "these flags reach %s only through PTX, which %s forbids", gpu,
+                                cw_switch_name(r->machine, CW_DISABLE_PTX_JIT)));
     else
-        finding =
-            add(r, of, "jit-forced", severity,
-                cw_format(r->arena, "these flags give no PTX for %s, which CUDA_FORCE_PTX_JIT demands", gpu));
+        finding = add(r, of, "jit-forced", severity,
+                      cw_format(r->arena, "these flags give no PTX for %s, which %s demands", gpu,
+                                cw_switch_name(r->machine, CW_FORCE_PTX_JIT)));
     if (reason == CW_PTX_TOO_NEW)
         add_problem(r, of, finding, CW_FLAG_MISSES_GPU);
     finding->certainty = r->flags->pasted || r->flags->toolkit_assumed ? CW_LIKELY : CW_CERTAIN;

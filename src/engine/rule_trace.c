@@ -208,7 +208,7 @@ static cw_finding *blame(const inquiry *in, const cw_incident *incident, bool ha
         return attempts_work(incident) ? blame_fork(in, incident) : NULL;
     if (cw_is_sticky_error(error))
         return blame_kernel(in, incident);
-    if (cw_is_image_error(error))
+    if (cw_trace_is_refusal(in->arena, incident))
         return had_consequence || refusal_matters(incident)
                    ? cw_trace_blame_code(in->report, in->trace, incident)
                    : NULL;
@@ -279,7 +279,7 @@ static void examine_mapped(inquiry *in, const cw_traced_process *process)
 // With nothing better to show, an error that may have been handled is worth a warning.
 static cw_finding *suspect(const inquiry *in, const cw_incident *incident)
 {
-    bool is_refusal = cw_is_image_error(incident->error);
+    bool is_refusal = cw_trace_is_refusal(in->arena, incident);
     bool is_cleanup = incident->role == CW_CALL_DESTROY || incident->role == CW_CALL_RELEASE ||
                       strstr(cw_call_name(&incident->site), "Destroy") ||
                       strstr(cw_call_name(&incident->site), "Free");

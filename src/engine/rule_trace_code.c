@@ -78,6 +78,19 @@ static cw_finding *describe_refusal(cw_report *report, const cw_incident *incide
     return finding;
 }
 
+bool cw_trace_is_refusal(cw_arena *arena, const cw_incident *incident)
+{
+    const cw_machine *machine = incident->process->machine;
+    const cw_gpu *gpu = cw_incident_gpu(incident, incident->device);
+    if (!gpu)
+        gpu = cw_default_gpu(machine);
+    if (incident->error != CW_CU_NOT_FOUND || !incident->file || !gpu)
+        return cw_is_image_error(incident->error);
+    // A name may as well be missing because it is misspelt.
+    cw_conditions conditions = cw_conditions_of(machine);
+    return cw_judge(arena, incident->file, gpu->sm, &conditions, false, NULL).error == CW_CU_NOT_FOUND;
+}
+
 cw_finding *cw_trace_blame_code(cw_report *report, const cw_trace *trace, const cw_incident *incident)
 {
     cw_arena *arena = report->facts->arena;

@@ -11,7 +11,7 @@
 #include "format/pe.h"
 #include "format/ptx.h"
 #include "format/runtime.h"
-#include "format/sweep.h"
+#include "format/wrappers.h"
 
 // Names kept for each module unless all are asked for, and modules sampled for each set of targets.
 enum { USUAL_NAMES = 32, USUAL_SAMPLE = 8 };
@@ -178,6 +178,20 @@ static void find_modules(reader *in, const cw_host *host, uint64_t base, uint64_
         set_damage(in, "damaged: part of its GPU code cannot be read");
 }
 
+static void find_links(reader *in, const cw_host *host, uint64_t base, size_t first)
+{
+    const cw_section *wrappers = cw_wrapper_section(host);
+    if (wrappers && !in->forward_only) {
+        // Nothing but the wrappers is wanted of this search.
+        cw_modules others = {0};
+        cw_sweep search = {.arena = in->sweep.arena, .file = in->sweep.file, .modules = &others};
+        cw_sweep_data(&search, base + wrappers->offset, wrappers->size);
+        in->sweep.links = search.links;
+    }
+    in->artifact->links_known |= cw_mark_link_results(&in->sweep, host, base, first);
+    in->sweep.links.count = 0;
+}
+
 // Reads an ELF or PE file that is the whole source, or a member of it.
 static bool read_host(reader *in, uint64_t base, uint64_t size, const char *member)
 {
@@ -201,6 +215,7 @@ static bool read_host(reader *in, uint64_t base, uint64_t size, const char *memb
     bool forgotten = in->forward_only && is_elf && !host.has_sections &&
                      cw_source_holds(&source, elf.sections_offset, (uint64_t)elf.section_count * 64);
     find_modules(in, &host, base, source.size, first);
+    find_links(in, &host, base, first);
     if (host.damage && !forgotten)
         in->sweep.damage = member ? cw_format(in->sweep.arena, "%s: %s", member, host.damage) : host.damage;
     for (size_t i = first; i < artifact->modules.count; i++)
@@ -228,6 +243,10 @@ static void read_archive(reader *in, cw_ar *archive)
         for (size_t i = first; i < in->artifact->modules.count; i++)
             in->artifact->modules.items[i].member = name;
     }
+    // An archive that holds a device link holds its inputs too.
+    CW_EACH(module, in->artifact->modules)
+        if (in->artifact->links_known && module->section && cw_starts_with(module->section, "__nv_rel"))
+            module->place = CW_RELOCATABLE;
     if (archive->damage)
         in->sweep.damage = archive->damage;
     cw_arena_free(&names);

@@ -47,6 +47,7 @@ static cw_elf_section parse_section(const cw_elf_header *header, const uint8_t *
                             .name_offset = cw_le32(raw),
                             .type = cw_le32(raw + 4),
                             .flags = word(header, raw, 8, 8),
+                            .address = word(header, raw, 12, 16),
                             .offset = word(header, raw, 16, 24),
                             .size = word(header, raw, 20, 32),
                             .link = cw_le32(raw + (header->wide ? 40 : 24))};
@@ -267,7 +268,8 @@ static void add_sections(cw_arena *arena, const cw_source *source, const cw_elf_
             cw_starts_with(section->name, ".eh_frame") || cw_starts_with(section->name, ".gcc_exc");
         if (role < CW_SECTION_DATA ||
             (section->type == SHT_PROGBITS && section->flags & SHF_ALLOC && !unwinding))
-            CW_PUSH(arena, host->sections, (cw_section){section->name, role, section->offset, section->size});
+            CW_PUSH(arena, host->sections,
+                    (cw_section){section->name, role, section->offset, section->size, section->address});
     }
 }
 

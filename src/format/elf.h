@@ -18,7 +18,7 @@ typedef struct {
 typedef struct {
     const char *name; // "" if the names could not be read
     uint32_t name_offset, type, link;
-    uint64_t flags, offset, size;
+    uint64_t flags, address, offset, size;
 } cw_elf_section;
 typedef CW_VEC(cw_elf_section) cw_elf_sections;
 

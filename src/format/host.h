@@ -14,6 +14,7 @@ typedef struct {
     const char *name;
     cw_section_role role;
     uint64_t offset, size;
+    uint64_t address; // when loaded where it was linked for; 0 in an object
 } cw_section;
 
 typedef struct {

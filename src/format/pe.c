@@ -31,7 +31,9 @@ static bool read_image_header(const cw_source *source, uint32_t offset, cw_pe_he
         return false;
     parse_coff(raw + 4, (uint64_t)offset + 4, header);
     header->image = true;
-    const uint8_t *directories = raw + 24 + (cw_le16(raw + 24) == 0x20B ? 112 : 96);
+    bool wide = cw_le16(raw + 24) == 0x20B;
+    header->image_base = wide ? cw_le64(raw + 24 + 24) : cw_le32(raw + 24 + 28);
+    const uint8_t *directories = raw + 24 + (wide ? 112 : 96);
     if (cw_le32(directories - 4) > 1)
         header->imports_address = cw_le32(directories + 8);
     return true;
@@ -123,7 +125,8 @@ static void add_sections(cw_arena *arena, const cw_source *source, const cw_pe_h
         const char *name = section_name(arena, source, header, raw);
         cw_section_role role = role_of(name, flags);
         if (role != CW_SECTION_DATA || (flags & SCN_DATA && !(flags & SCN_DISCARDABLE)))
-            CW_PUSH(arena, host->sections, (cw_section){name, role, offset, size});
+            CW_PUSH(arena, host->sections,
+                    (cw_section){name, role, offset, size, header->image_base + cw_le32(raw + 12)});
     }
 }
 

@@ -8,7 +8,7 @@ typedef struct {
     bool image, dll;
     uint16_t machine;
     uint32_t section_count;
-    uint64_t sections_offset, strings_offset;
+    uint64_t sections_offset, strings_offset, image_base;
     uint32_t imports_address;
 } cw_pe_header;
 

@@ -60,7 +60,7 @@ static uint64_t read_container(cw_sweep *sweep, const cw_source *range, uint64_t
     if (!cw_fatbin_open(&fatbin, range, offset))
         return 0;
     cw_image images[CW_MOST_IMAGES_IN_MODULE];
-    cw_module module = {0};
+    cw_module module = {.offset = offset};
     size_t count = 0;
     bool will_forget = sweep->sample && fatbin.end - offset > CW_STREAM_REACH;
     for (; count < CW_COUNT(images) && cw_fatbin_next(&fatbin, &images[count]); count++) {
@@ -116,6 +116,9 @@ static uint64_t read_ptx(cw_sweep *sweep, const cw_source *range, uint64_t offse
 static uint64_t try_signature(cw_sweep *sweep, const cw_source *range, uint64_t offset, const uint8_t *bytes)
 {
     static const uint8_t container[] = {0x50, 0xED, 0x55, 0xBA, 1, 0, 16, 0};
+    static const uint8_t link_wrapper[] = {0xB1, 0x43, 0x62, 0x46, 2, 0, 0, 0};
+    if (memcmp(bytes, link_wrapper, sizeof link_wrapper) == 0 && sweep->links.count < CW_MOST_LINKS)
+        CW_PUSH(sweep->arena, sweep->links, (cw_link_wrapper){offset, cw_le64(bytes + sizeof link_wrapper)});
     uint64_t end;
     if (memcmp(bytes, container, sizeof container) == 0) {
         end = read_container(sweep, range, offset, false);
@@ -139,7 +142,7 @@ static bool may_start_here(const uint8_t *bytes)
     memcpy(&first, bytes, sizeof first);
     memcpy(&second, bytes + 1, sizeof second);
     lanes hits = (lanes)(((first == 0x50) & (second == 0xED)) | ((first == 0x7F) & (second == 'E')) |
-                         ((first == '.') & (second == 'v')));
+                         ((first == '.') & (second == 'v')) | ((first == 0xB1) & (second == 0x43)));
     uint64_t halves[2];
     memcpy(halves, &hits, sizeof halves);
     return (halves[0] | halves[1]) != 0;

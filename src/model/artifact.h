@@ -46,6 +46,7 @@ typedef struct {
     bool windows;
     cw_links links;
     cw_modules modules;
+    bool links_known;      // it holds a device link, and `linked` tells which modules are results
     int runtime;           // the version of the CUDA runtime that it links
     bool runtime_is_major; // only its major version is known
     const char *damage;    // why part of it could not be read, or NULL

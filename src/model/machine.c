@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
-const char *const cw_variable_names[CW_VARIABLE_COUNT] = {"CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER",
-                                                          "CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT",
-                                                          "CUDA_CACHE_DISABLE"};
+const char *const cw_variable_names[CW_VARIABLE_COUNT] = {
+    "CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT",
+    "CUDA_CACHE_DISABLE",   "CUDA_FORCE_JIT",    "CUDA_DISABLE_JIT"};
 
 cw_gpu cw_gpu_described(const char *name, int sm, cw_origin origin)
 {
@@ -40,9 +40,28 @@ const cw_gpu *cw_default_gpu(const cw_machine *machine)
     return NULL;
 }
 
+cw_variable cw_stand_in_for(cw_variable variable)
+{
+    if (variable == CW_FORCE_PTX_JIT)
+        return CW_FORCE_JIT;
+    return variable == CW_DISABLE_PTX_JIT ? CW_DISABLE_JIT : variable;
+}
+
+cw_variable cw_deciding_variable(const cw_machine *machine, cw_variable variable)
+{
+    cw_variable stand_in = cw_stand_in_for(variable);
+    return !machine->variables[variable] && machine->variables[stand_in] ? stand_in : variable;
+}
+
 bool cw_variable_on(const cw_machine *machine, cw_variable variable)
 {
-    return machine->variables[variable] && strtol(machine->variables[variable], NULL, 10) == 1;
+    const char *value = machine->variables[cw_deciding_variable(machine, variable)];
+    return value && strtol(value, NULL, 10) == 1;
+}
+
+const char *cw_switch_name(const cw_machine *machine, cw_variable variable)
+{
+    return cw_variable_names[cw_deciding_variable(machine, variable)];
 }
 
 const char *cw_driver_label(cw_arena *arena, const cw_driver *driver)

@@ -34,6 +34,8 @@ typedef enum {
     CW_FORCE_PTX_JIT,
     CW_DISABLE_PTX_JIT,
     CW_CACHE_DISABLE,
+    CW_FORCE_JIT,
+    CW_DISABLE_JIT,
     CW_VARIABLE_COUNT
 } cw_variable;
 extern const char *const cw_variable_names[CW_VARIABLE_COUNT];
@@ -70,8 +72,15 @@ const char *cw_gpu_label(cw_arena *arena, const cw_gpu *gpu);
 const char *cw_gpu_numbers(cw_arena *arena, const cw_gpu *gpu);
 // The GPU that a program gets unless it asks for another; NULL if that is not known.
 const cw_gpu *cw_default_gpu(const cw_machine *machine);
-// Whether a variable that is a switch is on.
+// CUDA_FORCE_JIT and CUDA_DISABLE_JIT stand in for their _PTX_ forms. Other variables have no stand-in, and
+// are returned as they are.
+cw_variable cw_stand_in_for(cw_variable variable);
+// The variable if it is set to anything, or else its stand-in if that is.
+cw_variable cw_deciding_variable(const cw_machine *machine, cw_variable variable);
+// Whether a switch is on, by its deciding variable.
 bool cw_variable_on(const cw_machine *machine, cw_variable variable);
+// The name of its deciding variable.
+const char *cw_switch_name(const cw_machine *machine, cw_variable variable);
 // "driver 535.104.05 (CUDA 12.2)", "a driver for CUDA 12.2", or NULL if nothing is known.
 const char *cw_driver_label(cw_arena *arena, const cw_driver *driver);
 

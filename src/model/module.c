@@ -22,6 +22,18 @@ bool cw_module_has(const cw_module *module, cw_image_kind kind)
     return false;
 }
 
+int cw_module_sm_count(const cw_module *module, bool with_specific)
+{
+    int count = 0;
+    CW_EACH(image, module->images) {
+        bool is_new = with_specific || image->suffix != 'a';
+        for (const cw_image *earlier = module->images.items; earlier < image && is_new; earlier++)
+            is_new = earlier->sm != image->sm || (!with_specific && earlier->suffix == 'a');
+        count += is_new;
+    }
+    return count;
+}
+
 void cw_module_learn(const cw_probe *probe, cw_module *module, cw_kernel_knowledge wanted)
 {
     if (probe && module->known < wanted)

@@ -41,6 +41,8 @@ typedef enum {
 typedef struct {
     cw_images images;
     cw_place place;
+    uint64_t offset;     // of its container in the file
+    bool linked;         // the result of a device link; see cw_artifact.links_known
     bool open_ended;     // there may be more images than these, so a miss is "unknown"
     int toolkit;         // the CUDA version that built it
     const char *section; // these three may be NULL
@@ -63,6 +65,8 @@ bool cw_module_is_empty(const cw_module *module);
 // Whether its size makes kernels nearly certain, so that a search for some should start with it.
 bool cw_module_is_large(const cw_module *module);
 bool cw_module_has(const cw_module *module, cw_image_kind kind);
+// How many SMs it has images for, with or without those that it has only as "a" targets.
+int cw_module_sm_count(const cw_module *module, bool with_specific);
 // Asks the probe, if there is one and it has not told that much yet.
 void cw_module_learn(const cw_probe *probe, cw_module *module, cw_kernel_knowledge wanted);
 // "sm_90a", "compute_80", "lto_80"

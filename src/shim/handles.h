@@ -13,6 +13,7 @@ typedef struct {
     cw_word address;      // 0 if it came from a file
     uint32_t fingerprint; // of the first bytes in memory that the program may free; else 0
     uint32_t path;        // in the pool
+    bool linked;          // the result of a device link
 } cw_shim_image;
 
 typedef struct cw_shim_handle {

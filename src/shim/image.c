@@ -53,6 +53,8 @@ cw_shim_image cw_shim_image_of(const cw_shim_call *call)
     // A wrapped image is part of a library. Reading it would page in what lazy loading leaves on disk.
     if (given && image.address == (cw_word)given)
         image.fingerprint = fingerprint_of(given);
+    else if (given)
+        image.linked = ((const cw_shim_wrapper *)given)->version == CW_LINKED_WRAPPER;
     return image;
 }
 

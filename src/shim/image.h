@@ -4,6 +4,14 @@
 
 #include "shim/handles.h"
 
+enum { CW_LINKED_WRAPPER = 2 };
+
+typedef struct {
+    int32_t magic, version;
+    const void *container;
+    const char *const *link_inputs; // of CW_LINKED_WRAPPER: containers, then NULL
+} cw_shim_wrapper;
+
 // The container, cubin or PTX behind what a load call was given: the runtime passes a wrapper.
 const void *cw_shim_image_unwrap(const void *image);
 

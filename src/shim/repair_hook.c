@@ -20,13 +20,7 @@
 
 #define CONTAINER_MAGIC "\x50\xed\x55\xba"
 enum { CONTAINER_HEADER = 16, ENTRY_HEADER = 64, LONGEST_PREAMBLE = 16384, SHAPES = 1024 };
-enum { LINKED_WRAPPER = 2, JIT_INPUT_PTX = 1, UNSUPPORTED_PTX_VERSION = 222 };
-
-typedef struct {
-    int32_t magic, version;
-    const void *container;
-    const char *const *link_inputs; // of version 2: containers, then NULL
-} wrapper;
+enum { JIT_INPUT_PTX = 1, UNSUPPORTED_PTX_VERSION = 222 };
 
 static uint64_t field(const char *at, size_t size)
 {
@@ -206,8 +200,8 @@ int cw_shim_load_image(const cw_shim_load *load)
     if (load->path)
         return load_file(load);
     const char *image = cw_shim_image_unwrap(load->image);
-    const wrapper *outer = image != load->image ? load->image : NULL;
-    const char *const *inputs = outer && outer->version == LINKED_WRAPPER ? outer->link_inputs : NULL;
+    const cw_shim_wrapper *outer = image != load->image ? load->image : NULL;
+    const char *const *inputs = outer && outer->version == CW_LINKED_WRAPPER ? outer->link_inputs : NULL;
     uint32_t count = 1;
     while (inputs && count <= CW_REPAIR_MOST_PARTS && inputs[count - 1])
         count++;

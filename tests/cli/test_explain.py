@@ -312,3 +312,8 @@ def test_bad_input_is_refused_with_its_reason(cuwhy, args, stdin, reason):
     outcome = cuwhy("explain", *args, stdin=stdin)
     assert outcome.status == 2
     assert reason in outcome.err
+
+
+def test_a_setting_alone_is_no_error(cuwhy):
+    outcome = cuwhy("explain", "-", "--json", stdin=b"Environment:\nCUDA_DISABLE_PTX_JIT=1\n")
+    assert outcome.errors == []

@@ -280,6 +280,8 @@ def test_a_gpu_that_fits_is_selected(bench, made):
     [
         ("CUDA_FORCE_PTX_JIT", "1", "(unset)"),
         ("CUDA_DISABLE_PTX_JIT", "1", "(unset)"),
+        ("CUDA_FORCE_JIT", "1", "(unset)"),
+        ("CUDA_DISABLE_JIT", "1", "(unset)"),
         ("CUDA_VISIBLE_DEVICES", '"1"', "1"),
         ("CUDA_VISIBLE_DEVICES", "[1, 0]", "1,0"),
         ("CUDA_VISIBLE_DEVICES", "all", "(unset)"),
@@ -290,6 +292,10 @@ def test_a_gpu_that_fits_is_selected(bench, made):
 def test_a_harmful_variable_is_corrected(bench, name, given, expected):
     outcome = bench.load(f"getenv:{name}", STANDIN_GPUS="90,90", **{name: given})
     assert (outcome.out, outcome.report) == (expected, REPAIRED * (given != expected))
+
+
+def test_both_forms_of_a_jit_variable_are_unset(bench):
+    assert bench.load("getenv:CUDA_FORCE_JIT", CUDA_FORCE_JIT="1", CUDA_FORCE_PTX_JIT="1").out == "(unset)"
 
 
 def test_gpus_that_a_scheduler_or_the_program_hides_stay_hidden(bench):

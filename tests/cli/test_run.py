@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import forge
 import pytest
 from traced import PROGRAMS, evidence, place, trace
 
@@ -239,6 +240,25 @@ def test_an_image_made_at_run_time(play, text, code):
 
 def test_an_image_that_is_no_code(play):
     assert "made at run time" in play("load-text", "this is not PTX").only("call-failed")["message"]
+
+
+@pytest.mark.parametrize(
+    ("target", "expected"), [("sm_61", ("gpu-too-new", "error")), ("sm_90", ("call-failed", "warning"))]
+)
+def test_a_kernel_that_is_not_found_in_a_device_link(run, built, tmp_path, target, expected):
+    content = ", ".join(map(str, forge.module(target)))
+    (tmp_path / "linked.c").write_text(
+        "".join(
+            f'__attribute__((section("{section}"))) const unsigned char {name}[] = {{{content}}};'
+            for section, name in (
+                (".nv_fatbin", "standin_container"),
+                ("__nv_relfatbin", "standin_link_input"),
+            )
+        )
+    )
+    cc("-shared", "-fPIC", tmp_path / "linked.c", "-o", tmp_path / "liblinked.so")
+    finding = run(built / "program", "load-library", tmp_path / "liblinked.so").only(*expected)
+    assert "error 500" in evidence(finding)
 
 
 def test_a_library_that_a_child_loads_late(run, built, tmp_path):

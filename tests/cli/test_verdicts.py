@@ -78,6 +78,13 @@ def test_states_the_least_driver(check, targets, least):
     assert check(library(targets), "--gpu", "A100").json["results"][0]["least_driver"] == least
 
 
+@pytest.mark.parametrize(("toolkit", "older"), [("13.0", "12.x"), ("12.9", "12.2")])
+def test_the_older_build_that_is_advised_is_not_of_the_kind_that_fails(check, toolkit, older):
+    binary = library(module("sm_75", toolkit=toolkit, codec="zstd"))
+    [finding] = check(binary, "--gpu", "T4", "--driver", "535").findings
+    assert finding["fixes"][-1]["text"] == f"or use a build made with CUDA {older} or older"
+
+
 def test_a_newer_driver_is_not_offered_for_a_missing_target(check):
     outcome = check(library(module("sm_75", toolkit="13.0")), "--gpu", "1080ti", "--driver", "535")
     assert outcome.codes == ["gpu-too-old"]
@@ -93,14 +100,30 @@ def test_a_driver_must_know_the_gpu(check, gpu, driver, code):
 
 @pytest.mark.parametrize(
     ("variable", "targets", "code"),
-    [("CUDA_FORCE_PTX_JIT", "sm_90", "jit-forced"), ("CUDA_DISABLE_PTX_JIT", "compute_80", "jit-disabled")],
+    [
+        ("CUDA_FORCE_PTX_JIT", "sm_90", "jit-forced"),
+        ("CUDA_FORCE_JIT", "sm_90", "jit-forced"),
+        ("CUDA_DISABLE_PTX_JIT", "compute_80", "jit-disabled"),
+        ("CUDA_DISABLE_JIT", "compute_80", "jit-disabled"),
+    ],
 )
 def test_blames_a_harmful_variable(check, variable, targets, code):
     outcome = check(library(targets), "--gpu", "9.0", env={variable: "1"})
     assert outcome.codes == [code]
+    assert outcome.findings[0]["message"].startswith(f"{variable}=1 ")
     assert outcome.findings[0]["fixes"][0]["command"] == f"unset {variable}"
     for off in ("0", "2", "true"):
         assert check(library(targets), "--gpu", "9.0", env={variable: off}).status == 0
+
+
+@pytest.mark.parametrize(("switch", "targets"), [("FORCE", "sm_90"), ("DISABLE", "compute_80")])
+def test_the_ptx_form_of_a_variable_overrides_the_other(check, switch, targets):
+    general, specific = f"CUDA_{switch}_JIT", f"CUDA_{switch}_PTX_JIT"
+    for off in ("0", "", "2"):
+        assert check(library(targets), "--gpu", "9.0", env={general: "1", specific: off}).status == 0
+    for value, command in (("0", f"unset {specific}"), ("1", f"export {specific}=0")):
+        [finding] = check(library(targets), "--gpu", "9.0", env={general: value, specific: "1"}).findings
+        assert finding["fixes"][0]["command"] == command
 
 
 def test_an_empty_stub_causes_no_failure(check):
@@ -176,17 +199,6 @@ def test_extra_specific_targets_do_not_make_a_module_the_base(check):
 def test_one_fitting_module_in_data_sections_is_enough(check):
     data = b"\1" + module("sm_70") + b"between" + module("sm_90")
     assert check(library(data=data), "--gpu", "9.0").verdicts == [("native", 0)]
-
-
-def test_the_driver_links_relocatable_code_again(check):
-    binary = library("sm_70", relocatable=module("sm_70 compute_70"))
-    assert check(binary, "--gpu", "9.0").verdicts == [("jit", 0)]
-
-
-@pytest.mark.parametrize("ordinary", ["sm_70", "sm_70 sm_75"])
-def test_relocatable_code_does_not_excuse_ordinary_modules(check, ordinary):
-    binary = library("sm_70", ordinary, ordinary, relocatable=module("sm_70 compute_70"))
-    assert check(binary, "--gpu", "8.6").errors == ["gpu-too-new"]
 
 
 def test_require_native(check):

@@ -11,10 +11,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import links
 import probes
 import pytest
-
-SECOND_SOURCE = "__global__ void other(int *out) { *out = 1; }\n"
 
 
 @functools.cache
@@ -67,9 +66,6 @@ def test_each_build_under_each_variable(cuwhy, build, row):
 @pytest.mark.parametrize(
     "flags",
     [
-        "-rdc=true -arch=sm_75",
-        "-rdc=true -gencode=arch=compute_75,code=sm_75",
-        "-rdc=true -arch=sm_120",
         "-dlto -arch=sm_75",
         "-arch=sm_90 --compress-mode=size",
         "-arch=sm_75 --compress-mode=speed",
@@ -84,7 +80,30 @@ def test_other_ways_to_build(cuwhy, build, flags):
     assert predicted(cuwhy, program, env) == happened(program, env)
 
 
-def test_a_stale_object_fails_as_predicted(cuwhy, build, tmp_path):
+@pytest.mark.parametrize("toolkit", ["11.8", "12.9", "13.0", "13.2"])
+@pytest.mark.parametrize("row", links.ROWS, ids=lambda row: row["name"])
+def test_each_device_link_under_each_variable(cuwhy, build, row, toolkit):
+    program = links.build(row, lambda name, *arguments: build(f"{toolkit}-{name}", toolkit, *arguments))
+    for column in links.SETTINGS:
+        env = links.variables(column)
+        assert predicted(cuwhy, program, env) == happened(program, env), column
+
+
+@pytest.mark.parametrize(("switch", "flags"), [("FORCE", "code=sm_"), ("DISABLE", "code=compute_")])
+@pytest.mark.parametrize(
+    ("general", "specific"), [("1", None), ("2", None), ("1", "0"), ("1", ""), ("0", "1")]
+)
+def test_both_forms_of_the_jit_variables(cuwhy, build, switch, flags, general, specific):
+    sm = cuwhy("gpus", "--json").json["gpus"][0]["cc"].replace(".", "")
+    program = build(
+        switch + sm, next(iter(compilers())), f"-gencode=arch=compute_{sm},{flags}{sm}", probes.SOURCE
+    )
+    env = {"CUDA_CACHE_DISABLE": "1", f"CUDA_{switch}_JIT": general}
+    env |= {} if specific is None else {f"CUDA_{switch}_PTX_JIT": specific}
+    assert predicted(cuwhy, program, env) == happened(program, env)
+
+
+def test_a_stale_object_fails_as_predicted(cuwhy, build):
     toolkit = next(iter(compilers()))
     [gpu, *_] = cuwhy("gpus", "--json").json["gpus"]
     native = "sm_" + gpu["cc"].replace(".", "")
@@ -93,9 +112,8 @@ def test_a_stale_object_fails_as_predicted(cuwhy, build, tmp_path):
         if gpu["cc"].startswith("7")
         else "-gencode=arch=compute_75,code=sm_75"
     )
-    (tmp_path / "other.cu").write_text(SECOND_SOURCE)
     stale = build("stale.o", toolkit, "-c", wrong, probes.SOURCE)
-    program = build(f"mixed-{native}", toolkit, f"-arch={native}", tmp_path / "other.cu", stale)
+    program = build(f"mixed-{native}", toolkit, f"-arch={native}", links.OTHER, stale)
     [finding] = cuwhy("check", program, "--json").findings
     assert (finding["code"], finding["kernels"], happened(program, {})) == (
         "stale-build",

@@ -27,8 +27,8 @@ def build(request, tmp_path_factory):
     folder = Path(os.environ.get("CUWHY_TEST_PROGRAMS") or tmp_path_factory.mktemp("programs")) / toolkit.name
     folder.mkdir(parents=True, exist_ok=True)
 
-    def build(name, *options):
-        program = folder / f"{name}-{runtime}"
+    def build(name, *options, variant=""):
+        program = folder / f"{name}{variant}-{runtime}"
         if program.exists():
             return program
         if runtime == "per-thread":
@@ -59,6 +59,11 @@ def timer_race(build):
 @pytest.fixture(scope="module")
 def misfit(build):
     return build("one_kernel", wrong_architecture())
+
+
+@pytest.fixture(scope="module")
+def linked_misfit(build):
+    return build("one_kernel", wrong_architecture(), "-rdc=true", variant="-rdc")
 
 
 @pytest.mark.parametrize(
@@ -142,6 +147,14 @@ def test_code_for_another_gpu(cuwhy, tmp_path, misfit):
         assert place(PROGRAMS / "one_kernel.cu", "launch") in evidence(finding)
     ignored = trace(cuwhy, tmp_path, [misfit, "ignore"])
     assert (ignored.status, [each["code"] for each in ignored.findings]) == (0, [finding["code"]])
+
+
+def test_code_for_another_gpu_under_other_error_numbers(cuwhy, tmp_path, misfit, linked_misfit):
+    """A device link fails with 500, and eager loading in runtime 12.9 with 400."""
+    for command in ([linked_misfit], ["env", "CUDA_MODULE_LOADING=EAGER", misfit]):
+        result = trace(cuwhy, tmp_path, command)
+        assert result.status == 1
+        assert [each["code"] for each in result.findings] in (["gpu-too-new"], ["gpu-too-old"])
 
 
 def test_hidden_gpus(cuwhy, tmp_path, misfit):

@@ -2,6 +2,7 @@
 // 400 for some, a crash for the dead ones. It has an sm_90 GPU and an sm_75 one, and runs no kernels.
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -347,16 +348,18 @@ int cuLibraryLoadData(handle *library, const void *image, void *a, void *b, unsi
 {
     (void)a, (void)b, (void)c, (void)d, (void)e;
     int error = last == 8 ? make(library, 'l') : 1;
-    if (!error)
-        (*library)->image =
-            strncmp(image, "\xb1\x43\x62\x46", 4) == 0 ? ((const char *const *)image)[1] : image;
+    if (!error) {
+        bool wrapped = strncmp(image, "\xb1\x43\x62\x46", 4) == 0;
+        (*library)->image = wrapped ? ((const char *const *)image)[1] : image;
+        (*library)->flags = wrapped && ((const uint32_t *)image)[1] == 2;
+    }
     return error;
 }
 
 int cuLibraryGetKernel(handle *kernel, handle library, const char *name)
 {
     (void)name;
-    int error = check_image(library->image);
+    int error = library->flags ? 500 : check_image(library->image); // a device link has no kernels here
     return error ? error : make(kernel, 'k');
 }
 

@@ -266,6 +266,7 @@ static int load_library(void)
         uint32_t magic, version;
         const void *container, *unused;
     } wrapper = {0x466243b1, 1, dlsym(dlopen(argument, RTLD_NOW), "standin_container"), NULL};
+    wrapper.version += dlsym(dlopen(argument, RTLD_NOW), "standin_link_input") != NULL;
     cu.cuLibraryLoadData(&module, &wrapper, NULL, NULL, 0, NULL, NULL, 8);
     return cu.cuLibraryGetKernel(&kernel, module, "_Z5scalePfi"); // lookup
 }

@@ -22,6 +22,8 @@ PTX_OF_TOOLKIT = {
     "13.2": "9.2",
 }
 CODEC_FLAGS = {None: 0, "zlib": 0x1000, "lz4": 0x2000, "zstd": 0x8000}
+CODE_ADDRESS = 0x40000
+IMAGE_BASE = 0x180000000
 
 
 def pad(data, size):
@@ -33,9 +35,9 @@ def elf(sections, *, machine=62, kind=3, abi=(0, 0), version=1, flags=0):
     names = b"\0.shstrtab\0" + b"".join(section[0].encode() + b"\0" for section in sections)
     body, table, name_at = b"", bytes(64), 1
     for name, section_type, section_flags, link, data in [(".shstrtab", 3, 0, 0, names), *sections]:
-        table += struct.pack(
-            "<IIQQQQIIQQ", name_at, section_type, section_flags, 0, 64 + len(body), len(data), link, 0, 8, 0
-        )
+        address = CODE_ADDRESS if name == ".nv_fatbin" and kind != 1 else 0
+        fields = (name_at, section_type, section_flags, address, 64 + len(body), len(data), link, 0, 8, 0)
+        table += struct.pack("<IIQQQQIIQQ", *fields)
         body += pad(data, 8)
         name_at += len(name) + 1
     ident = pad(b"\x7fELF\2\1\1" + bytes(abi), 16)
@@ -112,15 +114,31 @@ def module(targets, kernels=("kernel",), toolkit="12.9", codec=None, filler=b"")
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
 
 
-def library(*modules, data=b"", relocatable=b"", machine=62, kind=3, before=b""):
-    """A shared library. A module may be given by its targets alone."""
-    code = b"".join(module(each) if isinstance(each, str) else each for each in modules)
+def containers(modules):
+    """A module may be given by its targets alone."""
+    return [module(each) if isinstance(each, str) else each for each in modules]
+
+
+def wrappers(code, linked, address):
+    """`linked` holds the indices of the results of device links. Without an address the pointers are 0."""
+    pointers = [address and address + len(b"".join(code[:at])) for at in range(len(code))]
+    return b"".join(
+        struct.pack("<IIQQ", 0x466243B1, 2 if at in linked else 1, pointer, 0)
+        for at, pointer in enumerate(pointers)
+    )
+
+
+def library(*modules, data=b"", relocatable=b"", linked=(), pointers=True, machine=62, kind=3, before=b""):
+    code = containers(modules)
     sections = [
         (".text", 1, 6, 0, before),
         (".rodata", 1, 2, 0, data),
         ("__nv_relfatbin", 1, 2, 0, relocatable),
+        (".nv_fatbin", 1, 2, 0, b"".join(code)),
     ]
-    return elf([*sections, (".nv_fatbin", 1, 2, 0, code)], machine=machine, kind=kind)
+    if linked:
+        sections.append((".nvFatBinSegment", 1, 3, 0, wrappers(code, linked, CODE_ADDRESS * pointers)))
+    return elf(sections, machine=machine, kind=kind)
 
 
 def object_file(*modules):
@@ -138,24 +156,27 @@ def static_archive(members):
     return out
 
 
-def dll(*modules, imports=()):
-    code = b"".join(module(each) if isinstance(each, str) else each for each in modules)
+def dll(*modules, imports=(), relocatable=b"", linked=()):
+    code = containers(modules)
     descriptors, names = b"", b""
     for name in imports:
         descriptors += struct.pack("<5I", 0, 0, 0, 0x1000 + 20 * (len(imports) + 1) + len(names), 0)
         names += name.encode() + b"\0"
-    optional = pad(struct.pack("<H", 0x20B), 108) + struct.pack("<5I", 16, 0, 0, 0x1000, 20)
+    sections = [(b".rdata", 0x1000, descriptors + bytes(20) + names), (b".nv_fatb", 0x2000, b"".join(code))]
+    if linked:
+        sections += [
+            (b"__nv_rel", 0x100000, relocatable),
+            (b".nvFatBi", 0x200000, wrappers(code, linked, IMAGE_BASE + 0x2000)),
+        ]
+    optional = pad(struct.pack("<H22xQ", 0x20B, IMAGE_BASE), 108) + struct.pack("<5I", 16, 0, 0, 0x1000, 20)
     head = (
         pad(b"MZ", 60)
         + struct.pack("<I", 64)
         + b"PE\0\0"
-        + struct.pack("<HHIIIHH", 0x8664, 2, 0, 0, 0, 240, 0x2022)
+        + struct.pack("<HHIIIHH", 0x8664, len(sections), 0, 0, 0, 240, 0x2022)
     )
     head, body = head + pad(optional, 240), b""
-    for name, address, data in (
-        (b".rdata", 0x1000, descriptors + bytes(20) + names),
-        (b".nv_fatb", 0x2000, code),
-    ):
+    for name, address, data in sections:
         # Padding that is not zero shows whether the reader keeps to VirtualSize.
         stored = data + b"\xcc" * (-len(data) % 512)
         head += struct.pack(
