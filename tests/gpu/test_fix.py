@@ -14,6 +14,7 @@ from pathlib import Path
 import fix_builds
 import probes
 import pytest
+import toolkits
 from fix_builds import BUILDS, FAILING, SOURCES
 
 LOADER = [sys.executable, Path(fix_builds.__file__).with_name("fix_loader.py")]
@@ -108,7 +109,7 @@ def test_with_ptxas_on_the_path(fix, built, name):
 
 
 def test_an_instruction_that_is_new_to_the_driver_takes_a_newer_ptxas(fix, built):
-    for toolkit in fix_builds.TOOLKITS:
+    for toolkit in map(str, toolkits.FOLDERS):
         if "release 13.2" in untouched(f"{toolkit}/bin/ptxas", "--version").stdout:
             outcome = fix(built("novel"), CUDA_HOME=toolkit)
             assert (outcome.status, outcome.report) == (0, [("note", "repaired")])

@@ -1,10 +1,8 @@
 """Builds programs, runs them on this machine's GPU, and compares each prediction with what happened.
 
-CUWHY_TEST_TOOLKITS lists more toolkits' folders, separated by colons. Builds for a toolkit that is absent are
-skipped, unless CUWHY_TEST_PROGRAMS names a folder that holds them from an earlier run.
+Builds for a toolkit that is absent are skipped; tests/support/toolkits.py says how to supply them.
 """
 
-import functools
 import os
 import re
 import shutil
@@ -14,35 +12,17 @@ from pathlib import Path
 import links
 import probes
 import pytest
-
-
-@functools.cache
-def compilers():
-    """Each nvcc by its release."""
-    folders = [each for each in os.environ.get("CUWHY_TEST_TOOLKITS", "").split(":") if each]
-    paths = [shutil.which("nvcc"), *(f"{folder}/bin/nvcc" for folder in folders)]
-    return {
-        re.search(r"release ([\d.]+)", subprocess.check_output([path, "--version"], text=True))[1]: path
-        for path in paths
-    }
+import toolkits
+from toolkits import compilers
 
 
 @pytest.fixture(scope="module")
 def build(tmp_path_factory):
-    folder = (
-        Path(os.environ.get("CUWHY_TEST_PROGRAMS") or tmp_path_factory.mktemp("programs")) / "predictions"
-    )
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = toolkits.programs("predictions", tmp_path_factory.mktemp("programs"))
 
     def run(name, toolkit, *arguments):
-        if not (folder / name).exists():
-            if toolkit not in compilers():
-                pytest.skip(f"needs CUDA {toolkit}")
-            # Tests that run side by side may build the same program.
-            output = tmp_path_factory.mktemp("build") / name
-            subprocess.run([compilers()[toolkit], "-w", *arguments, "-o", output], check=True)
-            os.replace(shutil.copy(output, folder / f".{os.getpid()}"), folder / name)
-        return folder / name
+        program = toolkits.compile_once(folder / name, compilers().get(toolkit), "-w", *arguments)
+        return program or pytest.skip(f"needs CUDA {toolkit}")
 
     return run
 

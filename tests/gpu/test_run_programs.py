@@ -1,22 +1,23 @@
 """`cuwhy run` on CUDA C++ programs, on a real GPU.
 
-CUWHY_TEST_TOOLKITS lists toolkit folders, separated by colons; the default is the nvcc on PATH. Programs
-are kept in CUWHY_TEST_PROGRAMS if that is set, so they can be built where the toolkits are (--setup-only)
-and run where the GPU is.
+It uses the toolkits that tests/support/toolkits.py describes, or else the nvcc on PATH. `pytest --setup-only`
+builds the programs without running them.
 """
 
-import os
+import functools
 import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
+import toolkits
 from traced import PROGRAMS, evidence, needs_gpu, place, trace, wrong_architecture
 
 pytestmark = needs_gpu
-TOOLKITS = [Path(each) for each in os.environ.get("CUWHY_TEST_TOOLKITS", "").split(":") if each]
-TOOLKITS = TOOLKITS or [Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent.parent]
+TOOLKITS = toolkits.FOLDERS or [
+    Path(shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc").resolve().parent.parent
+]
 BUILDS = [(toolkit, runtime) for toolkit in TOOLKITS for runtime in ("static", "shared", "per-thread")]
 HANDLES = PROGRAMS / "handles.cu"
 
@@ -24,23 +25,18 @@ HANDLES = PROGRAMS / "handles.cu"
 @pytest.fixture(scope="module", params=BUILDS, ids=lambda build: f"{build[0].name}-{build[1]}")
 def build(request, tmp_path_factory):
     toolkit, runtime = request.param
-    folder = Path(os.environ.get("CUWHY_TEST_PROGRAMS") or tmp_path_factory.mktemp("programs")) / toolkit.name
-    folder.mkdir(parents=True, exist_ok=True)
+    folder = toolkits.programs(toolkit.name, tmp_path_factory.mktemp("programs"))
 
     def build(name, *options, variant=""):
-        program = folder / f"{name}{variant}-{runtime}"
-        if program.exists():
-            return program
         if runtime == "per-thread":
             # Optimised too, so that launches are inlined. A tail call would leave no line to find.
             options += "--default-stream", "per-thread", "-O2", "-Xcompiler=-fno-optimize-sibling-calls"
         if runtime != "static":
             options += "-cudart", "shared", "-Xlinker", "-rpath=$ORIGIN"
             for library in toolkit.glob("lib*/libcudart.so.*"):
-                shutil.copy(library, folder)
-        command = toolkit / "bin/nvcc", "-g", PROGRAMS / f"{name}.cu", "-o", program, *options
-        subprocess.run(command, check=True)
-        return program
+                toolkits.create(folder / library.name, functools.partial(shutil.copy, library))
+        program, source = folder / f"{name}{variant}-{runtime}", PROGRAMS / f"{name}.cu"
+        return toolkits.compile_once(program, toolkit / "bin/nvcc", "-g", source, *options)
 
     return build
 

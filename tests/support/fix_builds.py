@@ -1,24 +1,20 @@
 """The programs of tests/gpu/test_fix.py.
 
-CUWHY_TEST_TOOLKITS lists the folders of other toolkits, separated by colons. Programs are kept in
-CUWHY_TEST_PROGRAMS if that is set. Running this file fills it for a GPU machine that lacks those toolkits.
+Running this file fills CUWHY_TEST_PROGRAMS for a GPU machine that lacks the other toolkits (toolkits.py).
 """
 
-import functools
 import os
-import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import probes
+from toolkits import compile_once, compilers, programs
 
 SOURCES = Path(__file__).resolve().parent.parent / "gpu" / "fix_programs"
 FAILING = [row for row in probes.ROWS if row["environment"] == "-" and row["error"] in ("209", "222")]
 
 # With this, the driver's linker comes first.
 PATH_WITHOUT_PTXAS = ":".join(each for each in os.get_exec_path() if not shutil.which("ptxas", path=each))
-TOOLKITS = [folder for folder in os.environ.get("CUWHY_TEST_TOOLKITS", "").split(":") if folder]
 
 STATE = "state.cu state_other.cu"
 # name: (the toolkit's version or its start, nvcc's arguments)
@@ -45,27 +41,11 @@ BUILDS |= {
 }
 
 
-@functools.cache
-def compilers():
-    """Each nvcc by its version, the one on PATH first."""
-    found = {}
-    for nvcc in filter(None, map(shutil.which, ["nvcc", *(f"{folder}/bin/nvcc" for folder in TOOLKITS)])):
-        about = subprocess.run([nvcc, "--version"], capture_output=True, text=True, check=True).stdout
-        found.setdefault(re.search(r"release (\d+\.\d+)", about)[1], nvcc)
-    return found
-
-
 def build(name, scratch):
     """The program's path, or None if it takes a toolkit that is not here."""
-    path = Path(os.environ.get("CUWHY_TEST_PROGRAMS", scratch)).resolve() / "fix" / name
-    path.parent.mkdir(parents=True, exist_ok=True)
     toolkit, arguments = BUILDS[name]
     nvcc = next((nvcc for version, nvcc in compilers().items() if version.startswith(toolkit)), None)
-    if nvcc and not path.exists():
-        draft = Path(scratch).resolve() / f"{name}.draft"
-        subprocess.run([nvcc, *arguments.split(), "-o", draft], cwd=SOURCES, check=True)
-        shutil.move(draft, path)
-    return path if path.exists() else None
+    return compile_once(programs("fix", scratch) / name, nvcc, *arguments.split(), cwd=SOURCES)
 
 
 if __name__ == "__main__":
