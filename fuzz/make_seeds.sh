@@ -18,6 +18,7 @@ nvcc -fatbin -arch=sm_90a --no-compress kernel.cu -o seed-plain.fatbin
 nvcc -fatbin -arch=sm_75 -lineinfo -Xfatbin=-compress-all --compress-mode=speed kernel.cu -o seed-lz4.fatbin
 nvcc -fatbin -arch=sm_120f -Xfatbin=-compress-all --compress-mode=size kernel.cu -o seed-zstd.fatbin
 nvcc -fatbin -dlto -arch=sm_80 -rdc=true kernel.cu -o seed-lto.fatbin
+nvcc -fatbin -gencode arch=compute_75,code=sm_75 -Xfatbin=-compress-all kernel.cu -o result.fatbin
 
 # embed OUTPUT SECTION FILE...: an assembler source that holds the files in the section.
 embed() {
@@ -29,6 +30,18 @@ embed() {
 embed old.s '.nv_fatbin,"a"' seed-lz4.fatbin
 embed mixed.s '.nv_fatbin,"a"' seed-lz4.fatbin seed-zstd.fatbin
 embed relocatable.s '__nv_relfatbin,"a"' seed-lz4.fatbin
+cat >linked.s <<'SOURCE'
+.section .nv_fatbin,"a"
+.balign 8
+result: .incbin "result.fatbin"
+.section __nv_relfatbin,"a"
+.incbin "seed-lz4.fatbin"
+.balign 8
+.incbin "seed-lto.fatbin"
+.section .nvFatBinSegment,"aw"
+.long 0x466243B1, 2
+.quad result, 0
+SOURCE
 embed loose.s .rodata seed.ptx seed.cubin seed-lz4.fatbin
 embed windows.s '.nv_fatb,"dr"' seed-lz4.fatbin
 echo 'int cudaMalloc(void) { return 0; }' >runtime.c
@@ -43,6 +56,7 @@ gcc -c loose.s -o seed-with-code-in-a-data-section.o
 {
     gcc $small runtime.c -Wl,-soname,libcudart.so.12,--version-script,runtime.map -o seed-runtime.so
     gcc $small user.c mixed.s seed-runtime.so -Wl,-rpath,"\$ORIGIN/lib" -o seed.so
+    gcc $small linked.s -o seed-device-link.so
     gcc $small user.c old.s -o seed-static-runtime.so
 }
 ar rcsD seed.a seed.o seed-with-code-in-a-data-section.o

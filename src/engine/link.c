@@ -124,39 +124,46 @@ static void offer_to_driver(const cw_trial *trial, input *given, int *toolkit)
     }
 }
 
+// Whether inputs are left out, but none with kernels of the program's own. They may hold functions that the
+// rest calls.
+static bool may_lack_functions(const links *all)
+{
+    bool some_left_out = false;
+    CW_EACH(each, all->inputs) {
+        if (each->left_out && each->own && has_kernels(all->trial, each->module))
+            return false;
+        some_left_out |= each->left_out;
+    }
+    return some_left_out;
+}
+
 // The driver links again what has no result for the GPU, or whose result it is `forced` to ignore. Returns
 // the fit of the inputs that it finds code in, or of them all if there are none.
 static cw_fit_result link_again(links *all, bool forced)
 {
-    const input *taken = NULL, *refused = NULL, *left_out = NULL;
+    cw_fit_result fit = {0};
+    const input *refused = NULL; // one is enough to end the link
+    bool found_code = false;
     int toolkit = CW_UNKNOWN, needs_cuda = CW_UNKNOWN;
-    bool kernels_left_out = false, rest_left_out = false;
     CW_EACH(each, all->inputs) {
         offer_to_driver(all->trial, each, &toolkit);
         needs_cuda = CW_MAX(needs_cuda, each->fit.needs_cuda);
         if (!refused && !each->left_out && each->fit.verdict != CW_JIT)
             refused = each;
-        if (each->own && each->left_out)
-            left_out = each;
-        else if (each->own && !taken)
-            taken = each;
-    }
-    CW_EACH(each, all->inputs) {
-        if (taken && each->left_out && !kernels_left_out) {
-            kernels_left_out = each->own && has_kernels(all->trial, each->module);
-            rest_left_out = true;
+        if (each->own && !found_code) {
+            fit = each->fit;
+            found_code = !each->left_out;
         }
     }
-    const input *deciding = refused ? refused : taken;
-    cw_fit_result fit = (taken ? deciding : left_out)->fit;
-    if (forced && taken && fit.verdict == CW_FAILS)
-        fit.reason = CW_JIT_FORCED;
-    fit.needs_cuda = taken ? needs_cuda : CW_UNKNOWN;
-    // One input that is refused ends the link.
-    if (refused)
+    if (refused && found_code)
+        fit = refused->fit;
+    else if (refused && refused->fit.verdict == CW_FAILS)
         fit.error = refused->fit.error;
-    // What is left out may be functions that the rest calls.
-    if (fit.verdict == CW_JIT && rest_left_out && !kernels_left_out)
+    if (found_code)
+        fit.needs_cuda = needs_cuda;
+    if (found_code && forced && fit.verdict == CW_FAILS)
+        fit.reason = CW_JIT_FORCED;
+    if (fit.verdict == CW_JIT && may_lack_functions(all))
         fit = (cw_fit_result){.verdict = CW_UNDECIDED, .reason = CW_NOT_KNOWN, .relinked = true};
     CW_EACH(each, all->inputs)
         if (!each->left_out || refused)
@@ -168,10 +175,11 @@ static cw_fit_result link_again(links *all, bool forced)
 static void leave_out(const cw_trial *trial, input *given)
 {
     given->left_out = true;
-    given->fit = (cw_fit_result){.verdict = CW_UNDECIDED, .reason = CW_NOT_KNOWN};
-    if (!can_link_for(given->module->images, trial->sm))
-        given->fit =
-            (cw_fit_result){.verdict = CW_FAILS, .reason = CW_NO_IMAGE, .error = CW_CUDA_SYMBOL_NOT_FOUND};
+    given->fit = cw_fit(given->module, trial->sm, &(cw_conditions){0});
+    if (lacks_image(&given->fit))
+        given->fit.error = CW_CUDA_SYMBOL_NOT_FOUND;
+    else
+        given->fit = (cw_fit_result){.verdict = CW_UNDECIDED, .reason = CW_NOT_KNOWN};
 }
 
 // Gives each result and each input its fit. True if the results can stand for the inputs.

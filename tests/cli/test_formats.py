@@ -120,6 +120,7 @@ def test_seeded_damage_is_survived_and_accounted_for(cuwhy, tmp_path, seed):
     chance = random.Random(seed)
     samples = [
         *KINDS.values(),
+        library("sm_70", "sm_70", relocatable=module("sm_70 compute_70") + module("sm_70"), linked=[1]),
         *(library(module("sm_70 compute_70", codec=codec)) for codec in ("lz4", "zstd", "zlib")),
     ]
     samples += [forge.zip_of({"a.so": KINDS["library"]}), forge.tar_of({"a.so": KINDS["dll"]}, "gz")]
