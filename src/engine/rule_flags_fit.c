@@ -96,7 +96,7 @@ static void report_miss(const rule *r, const outcome *of, bool alone)
     if (set->word.conditional)
         cw_evidence_add(r->report, finding, CW_REPORTED, "they are set under a condition");
     cw_evidence_add(r->report, finding, CW_INFERRED,
-                    "the build succeeds, and its kernels then fail with error 209");
+                    "the build succeeds, and its kernels then fail with error 209, or 500 with -rdc");
     add_problem(r, of, finding, CW_FLAG_MISSES_GPU);
     // CUDA 12.1 and compute capability 12.1 both exist.
     const cw_image *only = of->module.images.items;

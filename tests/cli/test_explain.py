@@ -317,3 +317,17 @@ def test_bad_input_is_refused_with_its_reason(cuwhy, args, stdin, reason):
 def test_a_setting_alone_is_no_error(cuwhy):
     outcome = cuwhy("explain", "-", "--json", stdin=b"Environment:\nCUDA_DISABLE_PTX_JIT=1\n")
     assert outcome.errors == []
+
+
+def test_an_object_that_the_device_link_left_out(explain):
+    warning = "nvlink warning : SM Arch ('sm_90') not found in 'obj/old.o' (target: sm_90)\n"
+    finding = explain(warning + "CUDA error: named symbol not found\n")
+    assert finding["code"] == "stale-build"
+    assert "obj/old.o, which has no code for sm_90" in finding["message"]
+    assert explain(warning + "CUDA error: out of memory\n")["code"] == "not-setup"
+
+
+@pytest.mark.parametrize(("mode", "certainty"), [("EAGER", "possible"), ("LAZY", "likely")])
+def test_eager_loading_gives_an_invalid_handle_a_second_meaning(explain, mode, certainty):
+    finding = explain(f"CUDA error: invalid resource handle\nCUDA_MODULE_LOADING set to: {mode}\n")
+    assert (finding["code"], finding["certainty"]) == ("handle-misuse", certainty)
