@@ -44,7 +44,7 @@ need_python() {
 need_toolkit() {
     need_python "$@"
     ln -sfn "$(cd $venv/lib/python3*/site-packages/nvidia/cu13 && pwd)" $venv/cuda
-    [ -e $venv/cuda/lib64 ] || ln -s lib $venv/cuda/lib64
+    [ -d $venv/cuda/lib64 ] || ln -sfn lib $venv/cuda/lib64
 }
 
 case "${1:-}" in
