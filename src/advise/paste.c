@@ -112,6 +112,14 @@ static void advise_missing_code(cw_report *report, cw_finding *finding, const cw
         advise_own_build(report, finding, program);
 }
 
+static const char *unset_each(cw_arena *arena, const cw_finding *finding, const char *names)
+{
+    cw_strings commands = cw_split(arena, names, ' ');
+    CW_EACH(name, commands)
+        *name = cw_set_variable(arena, finding, *name, NULL);
+    return cw_join(arena, commands, "; ");
+}
+
 // The table of symptoms is written for Linux.
 static void translate_for_windows(cw_arena *arena, cw_finding *finding)
 {
@@ -119,7 +127,7 @@ static void translate_for_windows(cw_arena *arena, cw_finding *finding)
         if (!fix->command)
             continue;
         if (cw_starts_with(fix->command, "unset CUDA"))
-            fix->command = cw_set_variable(arena, finding, fix->command + strlen("unset "), NULL);
+            fix->command = unset_each(arena, finding, fix->command + strlen("unset "));
         else if (cw_starts_with(fix->command, "cuwhy run"))
             fix->command = "compute-sanitizer COMMAND";
         else if (cw_starts_with(fix->command, "CUDA_LAUNCH_BLOCKING"))

@@ -331,3 +331,9 @@ def test_an_object_that_the_device_link_left_out(explain):
 def test_eager_loading_gives_an_invalid_handle_a_second_meaning(explain, mode, certainty):
     finding = explain(f"CUDA error: invalid resource handle\nCUDA_MODULE_LOADING set to: {mode}\n")
     assert (finding["code"], finding["certainty"]) == ("handle-misuse", certainty)
+
+
+def test_several_variables_are_unset_in_powershell(explain):
+    finding = explain("Windows 10\nCUDA error: PTX JIT compilation was disabled\n")
+    command = "Remove-Item Env:CUDA_DISABLE_PTX_JIT; Remove-Item Env:CUDA_DISABLE_JIT"
+    assert finding["fixes"][0]["command"] == command

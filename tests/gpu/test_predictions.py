@@ -46,6 +46,7 @@ def test_each_build_under_each_variable(cuwhy, build, row):
 @pytest.mark.parametrize(
     "flags",
     [
+        "-rdc=true -arch=sm_120",
         "-dlto -arch=sm_75",
         "-arch=sm_90 --compress-mode=size",
         "-arch=sm_75 --compress-mode=speed",
