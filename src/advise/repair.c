@@ -9,8 +9,6 @@
 #include "repair/plan.h"
 
 #define HINT "`cuwhy run --fix` is likely to run it"
-// Earlier runtimes load their code through private tables of the driver, out of the shim's reach.
-enum { FIRST_VISIBLE_RUNTIME = CW_VERSION(12, 0) };
 
 static bool is_about_code(const cw_finding *finding)
 {
@@ -55,8 +53,9 @@ static bool is_likely_repairable(cw_arena *arena, const cw_finding *finding, con
     // A runtime, and the libraries that come with it, are not made for a GPU that their toolkit has dropped.
     const cw_toolkit *last = cw_last_toolkit_for(sm);
     if ((artifact->kind != CW_PROGRAM && artifact->kind != CW_LIBRARY) || artifact->windows ||
-        artifact->damage || judgement.runtime_too_old || judgement.loose || runtime < FIRST_VISIBLE_RUNTIME ||
-        !last || (last != cw_newest_toolkit() && last->version < runtime))
+        artifact->damage || judgement.runtime_too_old || judgement.loose ||
+        runtime < CW_FIRST_VISIBLE_RUNTIME || !last ||
+        (last != cw_newest_toolkit() && last->version < runtime))
         return false;
     size_t failing = 0, links = can_link_again(artifact, sm, driver);
     CW_EACH(module, artifact->modules) {
@@ -106,7 +105,7 @@ const char *cw_repair_obstacle(cw_arena *arena, const cw_finding *finding)
         return "it has no PTX, and machine code cannot be moved to another GPU";
     int runtime =
         artifact->runtime == CW_UNKNOWN ? judge(arena, finding, artifact).toolkit : artifact->runtime;
-    if (runtime != CW_UNKNOWN && runtime < FIRST_VISIBLE_RUNTIME &&
+    if (runtime != CW_UNKNOWN && runtime < CW_FIRST_VISIBLE_RUNTIME &&
         (artifact->kind == CW_PROGRAM || artifact->kind == CW_LIBRARY))
         return "runtimes before CUDA 12 load their code where cuwhy cannot replace it";
     return NULL;

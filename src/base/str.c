@@ -145,6 +145,13 @@ bool cw_slice_is(cw_slice slice, const char *text)
     return strlen(text) == slice.size && (!slice.size || memcmp(slice.data, text, slice.size) == 0);
 }
 
+bool cw_slice_matches(cw_slice pattern, const char *text)
+{
+    if (pattern.size && pattern.data[pattern.size - 1] == '*')
+        return strncmp(text, pattern.data, pattern.size - 1) == 0;
+    return cw_slice_is(pattern, text);
+}
+
 char *cw_slice_dup(cw_arena *arena, cw_slice slice)
 {
     return cw_strndup(arena, slice.data, slice.size);

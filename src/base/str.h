@@ -57,6 +57,8 @@ const char *cw_plural(size_t count);
 cw_slice cw_slice_of(const char *text);
 cw_slice cw_trim(cw_slice slice);
 bool cw_slice_is(cw_slice slice, const char *text);
+// As cw_slice_is, but a final '*' stands for any ending.
+bool cw_slice_matches(cw_slice pattern, const char *text);
 char *cw_slice_dup(cw_arena *arena, cw_slice slice);
 // Cuts the next piece off `rest`, empty pieces included. False once the last was handed out.
 bool cw_next_piece(cw_slice *rest, char separator, cw_slice *piece);

@@ -42,13 +42,6 @@ static bool is_of_driver(const char *name)
            cw_starts_with(name, "libnvcuvid");
 }
 
-static bool same_file(const char *a, const char *b)
-{
-    cw_file_info left, right;
-    return cw_stat(a, &left, NULL) && cw_stat(b, &right, NULL) && left.device == right.device &&
-           left.inode == right.inode;
-}
-
 static void add_installed_copies(walk *w, cuda_library *library, const cw_loaded *needer)
 {
     cw_arena *arena = w->loader.arena;
@@ -180,7 +173,7 @@ static bool find_lack(walk *w, const cuda_library *library, cw_dependency *probl
     const char *picked = library->copies.items[0].file.path;
     bool shadows = false;
     CW_EACH(copy, library->copies)
-        shadows |= !same_file(copy->file.path, picked);
+        shadows |= !cw_same_file(copy->file.path, picked);
     // What is installed side by side was tested together.
     if ((!shadows && strstr(library->copies.items[0].rule, "PATH of")) || !symbols_of(w, picked)->all.count)
         return false;
@@ -215,7 +208,7 @@ static int version_of(const walk *w, const char *path)
     if (!w->installed)
         return CW_UNKNOWN;
     CW_EACH(copy, *w->installed)
-        if (copy->package && strstr(copy->package->name, "cudnn") && same_file(copy->path, path))
+        if (copy->package && strstr(copy->package->name, "cudnn") && cw_same_file(copy->path, path))
             return cw_parse_version(cw_slice_of(copy->package->version));
     return CW_UNKNOWN;
 }

@@ -101,7 +101,7 @@ static void add_family(cw_arena *arena, cw_paste *paste, const cw_clue *clue)
     size_t count;
     const cw_architecture *known = cw_architectures(&count);
     for (size_t i = 0; family && i < count; i++) {
-        if (!cw_equal(cw_lower(arena, known[i].name), cw_lower(arena, family)) || cw_is_jetson(known[i].sm))
+        if (!cw_equal_nocase(known[i].name, family) || cw_is_jetson(known[i].sm))
             continue;
         cw_pasted_gpu seen = {.gpu = cw_gpu_described(NULL, known[i].sm, CW_REPORTED), .clue = clue};
         seen.gpu.candidate_for = known[i].name;

@@ -24,9 +24,7 @@ void cw_adopt_process_variables(cw_arena *arena, int pid)
 static const char *reachable(cw_arena *arena, int pid, const char *path)
 {
     const char *through_root = cw_format(arena, "/proc/%d/root%s", pid, path);
-    cw_file_info ours, its;
-    bool differs = cw_stat(through_root, &its, NULL) &&
-                   (!cw_stat(path, &ours, NULL) || ours.device != its.device || ours.inode != its.inode);
+    bool differs = cw_path_type(through_root) != CW_MISSING && !cw_same_file(through_root, path);
     return differs ? through_root : path;
 }
 

@@ -205,6 +205,11 @@ static bool hold_unsized(member *content, cw_arena *arena)
     return bytes.size <= LARGEST_UNSIZED;
 }
 
+static bool is_tar(const reader *in)
+{
+    return (archive_format(in->archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_ZIP;
+}
+
 static void read_member(reader *in, const cw_item *item, struct archive_entry *entry, cw_arena *arena)
 {
     member content = {.in = in, .counted = archive_filter_bytes(in->archive, -1)};
@@ -213,7 +218,7 @@ static void read_member(reader *in, const cw_item *item, struct archive_entry *e
         cw_stream_open(&content.stream, pull, &content, sized ? (uint64_t)archive_entry_size(entry) : 0);
     bool whole = sized || hold_unsized(&content, arena);
     cw_item_kind kind = cw_classify_item(in->scanner, item, &content.source);
-    bool counted = (archive_format(in->archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_ZIP;
+    bool counted = is_tar(in);
     if (kind == CW_ITEM_OTHER || (!counted && !within_allowance(in, content.source.size))) {
         if (content.damage)
             cw_scanner_unread(in->scanner, item, false, content.damage);
@@ -247,8 +252,7 @@ static bool visit_member(reader *in, struct archive_entry *entry)
                     .nesting = in->item->nesting + 1,
                     .layer = in->layer ? in->layer : in->item->layer};
     // In a compressed tar, even passing over a member means unpacking it.
-    bool is_tar = (archive_format(in->archive) & ARCHIVE_FORMAT_BASE_MASK) != ARCHIVE_FORMAT_ZIP;
-    bool allowed = !is_tar || within_allowance(in, (uint64_t)archive_entry_size(entry));
+    bool allowed = !is_tar(in) || within_allowance(in, (uint64_t)archive_entry_size(entry));
     bool has_content = !in->layer || cw_layer_mark(&in->layer_arena, in->layer, name,
                                                    archive_entry_filetype(entry) == AE_IFDIR);
     if (allowed && has_content && archive_entry_filetype(entry) == AE_IFREG &&

@@ -35,9 +35,7 @@ bool cw_cuda_library(const char *name, cw_library_info *info)
     if (!find_stem(name, found.stem))
         return false;
     for (cw_table row = cw_table_open(cw_data_libraries); cw_table_next(&row);) {
-        cw_slice known = row.cells[0];
-        bool open = known.data[known.size - 1] == '*';
-        if (open ? strncmp(found.stem, known.data, known.size - 1) != 0 : !cw_slice_is(known, found.stem))
+        if (!cw_slice_matches(row.cells[0], found.stem))
             continue;
         found.pip = row.cells[1];
         found.conda = row.cells[2];

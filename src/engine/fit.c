@@ -3,9 +3,6 @@
 #include "data/errors.h"
 #include "data/toolkits.h"
 
-// Drivers unpack zstd from branch 550 on (nvcc manual, --compress-mode).
-enum { ZSTD_NEEDS = CW_VERSION(12, 4) };
-
 cw_conditions cw_conditions_of(const cw_machine *machine)
 {
     return (cw_conditions){machine->driver, cw_variable_on(machine, CW_FORCE_PTX_JIT),
@@ -69,8 +66,8 @@ static cw_fit_result unpacked(cw_fit_result result, const cw_driver *driver)
 {
     if (result.image->codec != CW_ZSTD)
         return result;
-    result.needs_cuda = CW_MAX(result.needs_cuda, (int)ZSTD_NEEDS);
-    bool too_old = driver->cuda != CW_UNKNOWN && driver->cuda < ZSTD_NEEDS;
+    result.needs_cuda = CW_MAX(result.needs_cuda, (int)CW_ZSTD_NEEDS);
+    bool too_old = driver->cuda != CW_UNKNOWN && driver->cuda < CW_ZSTD_NEEDS;
     return too_old ? failed(result, CW_OLD_DRIVER, CW_CUDA_INVALID_IMAGE) : result;
 }
 

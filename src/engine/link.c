@@ -67,7 +67,8 @@ static void find_results(links *all)
     const cw_trial *trial = all->trial;
     cw_module targets = {0};
     CW_EACH(each, all->inputs)
-        cw_targets_add(trial->arena, &targets.images, each->module);
+        if (!trial->artifact->links_known)
+            cw_targets_add(trial->arena, &targets.images, each->module);
     CW_EACH(module, trial->artifact->modules)
         if (trial->artifact->links_known ? module->linked : has_shape_of_result(module, &targets))
             CW_PUSH(trial->arena, all->results, (cw_fitted){module, fit_by_headers(trial, module)});
@@ -204,11 +205,14 @@ static bool fit_links(links *all)
             result->fit = relinked;
     bool some_left_out = false;
     CW_EACH(each, all->inputs) {
-        if (!again)
-            leave_out(trial, each);
+        const cw_fit_result *serving = NULL;
         CW_EACH(fit, usable)
             if (can_link_for(each->module->images, fit->image->sm))
-                *each = (input){.module = each->module, .fit = *fit, .own = each->own};
+                serving = fit;
+        if (serving)
+            *each = (input){.module = each->module, .fit = *serving, .own = each->own};
+        else if (!again)
+            leave_out(trial, each);
         some_left_out |= each->own && each->left_out;
     }
     if (some_left_out || relinked.verdict > CW_JIT)

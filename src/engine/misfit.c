@@ -133,8 +133,7 @@ static void describe_stale(const wording *w)
 
 static const char *driver_of(const wording *w)
 {
-    const char *label = cw_driver_label(w->arena, &w->finding->machine->driver);
-    return label ? label : "the driver";
+    return cw_driver_in_words(w->arena, &w->finding->machine->driver);
 }
 
 static void describe_ptx(const wording *w)

@@ -86,6 +86,14 @@ static int keyword_needs(const cw_flag_set *set)
     return set->keyword == CW_ARCH_NATIVE ? CW_VERSION(11, 6) : CW_VERSION(11, 5);
 }
 
+static const cw_flag_target *refusal_of(const cw_flags *flags, cw_image target)
+{
+    CW_EACH(refused, flags->refused)
+        if (refused->image.sm == target.sm && refused->image.suffix == target.suffix)
+            return refused;
+    return NULL;
+}
+
 bool cw_flag_set_fails(const cw_flags *flags, const cw_flag_set *set)
 {
     cw_flag_trouble trouble;
@@ -97,9 +105,8 @@ bool cw_flag_set_fails(const cw_flags *flags, const cw_flag_set *set)
         if (!target->word.conditional &&
             rejects(toolkit_for(flags, set, target->image), target->image, &trouble))
             return true;
-        CW_EACH(refused, flags->refused)
-            if (refused->image.sm == target->image.sm && refused->image.suffix == target->image.suffix)
-                return true;
+        if (refusal_of(flags, target->image))
+            return true;
     }
     return toolkit != CW_UNKNOWN && toolkit < keyword_needs(set) && !set->word.conditional;
 }
@@ -180,14 +187,6 @@ static void explain_span(rule *r, cw_finding *finding, cw_image target, cw_flag_
     if (first && trouble != CW_FLAG_TOO_NEW && last != cw_newest_toolkit())
         cw_evidence_add(r->report, finding, CW_INFERRED, "CUDA %s was the last with %s",
                         cw_version_text(r->arena, last->version), name);
-}
-
-static const cw_flag_target *refusal_of(const cw_flags *flags, cw_image target)
-{
-    CW_EACH(refused, flags->refused)
-        if (refused->image.sm == target.sm && refused->image.suffix == target.suffix)
-            return refused;
-    return NULL;
 }
 
 static void report_targets(rule *r, const cw_flag_set *set, const cw_flag_target *chief, cw_strings names,

@@ -7,19 +7,12 @@
 
 extern const char cw_data_frameworks[];
 
-static bool matches(cw_slice pattern, const char *name)
-{
-    if (pattern.size && pattern.data[pattern.size - 1] == '*')
-        return strncmp(name, pattern.data, pattern.size - 1) == 0;
-    return cw_slice_is(pattern, name);
-}
-
 // Leaves the package's row as the current one.
 static bool find_framework(const cw_package *package, cw_table *row)
 {
     *row = cw_table_open(cw_data_frameworks);
     while (package->scanned && cw_table_next(row))
-        if (matches(row->cells[0], package->name))
+        if (cw_slice_matches(row->cells[0], package->name))
             return true;
     return false;
 }
@@ -39,7 +32,7 @@ static bool any_uses_cuda(const cw_case *facts, cw_slice patterns)
 {
     CW_EACH(artifact, facts->artifacts)
         for (cw_slice rest = patterns, pattern; uses_cuda(*artifact) && cw_next_piece(&rest, ' ', &pattern);)
-            if (matches(pattern, (*artifact)->package->name))
+            if (cw_slice_matches(pattern, (*artifact)->package->name))
                 return true;
     return false;
 }

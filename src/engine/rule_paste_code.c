@@ -218,7 +218,7 @@ static cw_finding *blame_compression(const cw_inquiry *q)
 {
     const cw_suspect *suspect = q->paste->suspects.items;
     const cw_pasted_gpu *gpu = cw_paste_gpu(q->paste);
-    int limit = q->paste->machine.driver.cuda, needed = CW_VERSION(12, 4);
+    int limit = q->paste->machine.driver.cuda, needed = CW_ZSTD_NEEDS;
     if (CW_MAJOR(limit) != 12 || limit >= needed || (gpu && gpu->gpu.sm < 70) ||
         (!suspect->cuda_is_guess && suspect->cuda && suspect->cuda < needed))
         return NULL;

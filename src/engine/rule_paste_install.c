@@ -32,12 +32,6 @@ static int cuda_needed(const cw_inquiry *q, const cw_clue **from)
     return needed;
 }
 
-static const char *the_driver(const cw_inquiry *q)
-{
-    const char *label = cw_driver_label(q->arena, &q->paste->machine.driver);
-    return label ? label : "the driver";
-}
-
 cw_finding *cw_paste_old_driver(const cw_inquiry *q)
 {
     const cw_paste *paste = q->paste;
@@ -53,7 +47,8 @@ cw_finding *cw_paste_old_driver(const cw_inquiry *q)
         contradicted       ? CW_POSSIBLE
         : refused && shown ? CW_CERTAIN
                            : CW_LIKELY,
-        "%s is too old for %s%s", the_driver(q), image ? "the container image" : suspect->name,
+        "%s is too old for %s%s", cw_driver_in_words(q->arena, &paste->machine.driver),
+        image ? "the container image" : suspect->name,
         needed ? cw_format(q->arena, ", which uses CUDA %s", cw_version_text(q->arena, needed)) : "");
     finding->package = image ? NULL : suspect->package;
     finding->needs_cuda = image || !shown ? needed : cw_runtime_needs(needed);
@@ -84,7 +79,8 @@ cw_finding *cw_paste_new_ptx(const cw_inquiry *q)
         by_driver && suspect->cuda && !suspect->cuda_is_guess && suspect->cuda <= paste->machine.driver.cuda;
     cw_finding *finding = cw_paste_finding(q, "ptx-too-new", by_driver && versions ? CW_CERTAIN : CW_LIKELY,
                                            "%s is too old to compile the PTX of %s%s",
-                                           by_driver ? the_driver(q) : "the ptxas that is found",
+                                           by_driver ? cw_driver_in_words(q->arena, &paste->machine.driver)
+                                                     : "the ptxas that is found",
                                            cleared ? "something loaded with " : "", suspect->name);
     finding->package = cleared ? NULL : suspect->package;
     finding->needs_cuda = versions && writer ? writer->version : cuda_needed(q, &from);

@@ -3,8 +3,6 @@
 
 #include "engine/rules.h"
 
-enum { FIRST_VISIBLE_RUNTIME = CW_VERSION(12, 0) };
-
 static cw_report judge_files(const cw_report *report, cw_artifacts files, const cw_machine *machine)
 {
     cw_case *facts = CW_NEW(report->facts->arena, cw_case);
@@ -78,26 +76,28 @@ static cw_finding *describe_refusal(cw_report *report, const cw_incident *incide
     return finding;
 }
 
+// The GPU that the call used, or else the default one. May be NULL.
+static const cw_gpu *likely_gpu(const cw_incident *incident)
+{
+    const cw_gpu *gpu = cw_incident_gpu(incident, incident->device);
+    return gpu ? gpu : cw_default_gpu(incident->process->machine);
+}
+
 bool cw_trace_is_refusal(cw_arena *arena, const cw_incident *incident)
 {
-    const cw_machine *machine = incident->process->machine;
-    const cw_gpu *gpu = cw_incident_gpu(incident, incident->device);
-    if (!gpu)
-        gpu = cw_default_gpu(machine);
+    const cw_gpu *gpu = likely_gpu(incident);
     if (incident->error != CW_CU_NOT_FOUND || !incident->file || !gpu)
         return cw_is_image_error(incident->error);
     // A name may as well be missing because it is misspelt.
-    cw_conditions conditions = cw_conditions_of(machine);
+    cw_conditions conditions = cw_conditions_of(incident->process->machine);
     return cw_judge(arena, incident->file, gpu->sm, &conditions, false, NULL).error == CW_CU_NOT_FOUND;
 }
 
 cw_finding *cw_trace_blame_code(cw_report *report, const cw_trace *trace, const cw_incident *incident)
 {
     cw_arena *arena = report->facts->arena;
-    const cw_gpu *gpu = cw_incident_gpu(incident, incident->device);
-    bool gpu_is_known = gpu != NULL;
-    if (!gpu)
-        gpu = cw_default_gpu(incident->process->machine);
+    const cw_gpu *gpu = likely_gpu(incident);
+    bool gpu_is_known = cw_incident_gpu(incident, incident->device) != NULL;
     // The whole file shows a stale object. The image alone shows a kernel that was left out on purpose.
     cw_finding *finding = explain(report, incident->file, incident, gpu);
     if (!finding)
@@ -142,7 +142,7 @@ static bool can_fail_unseen(const cw_report *report, const cw_artifact *artifact
     cw_judgement judgement = cw_judge(report->facts->arena, artifact, gpu->sm, &conditions, false, NULL);
     if (!process->initialised)
         return judgement.runtime_too_old;
-    return artifact->runtime < FIRST_VISIBLE_RUNTIME && judgement.toolkit < FIRST_VISIBLE_RUNTIME;
+    return artifact->runtime < CW_FIRST_VISIBLE_RUNTIME && judgement.toolkit < CW_FIRST_VISIBLE_RUNTIME;
 }
 
 void cw_trace_blame_mapped(cw_report *report, const cw_traced_process *process)

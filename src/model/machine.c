@@ -72,3 +72,9 @@ const char *cw_driver_label(cw_arena *arena, const cw_driver *driver)
     return driver->version ? cw_format(arena, "driver %s (CUDA %s)", driver->version, cuda)
                            : cw_format(arena, "a driver for CUDA %s", cuda);
 }
+
+const char *cw_driver_in_words(cw_arena *arena, const cw_driver *driver)
+{
+    const char *label = cw_driver_label(arena, driver);
+    return label ? label : "the driver";
+}

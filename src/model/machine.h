@@ -83,5 +83,7 @@ bool cw_variable_on(const cw_machine *machine, cw_variable variable);
 const char *cw_switch_name(const cw_machine *machine, cw_variable variable);
 // "driver 535.104.05 (CUDA 12.2)", "a driver for CUDA 12.2", or NULL if nothing is known.
 const char *cw_driver_label(cw_arena *arena, const cw_driver *driver);
+// Its label, or else "the driver".
+const char *cw_driver_in_words(cw_arena *arena, const cw_driver *driver);
 
 #endif

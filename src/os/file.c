@@ -64,6 +64,13 @@ cw_strings cw_paths_in(cw_arena *arena, const char *folder, const char *prefix, 
     return paths;
 }
 
+bool cw_same_file(const char *a, const char *b)
+{
+    cw_file_info left, right;
+    return cw_stat(a, &left, NULL) && cw_stat(b, &right, NULL) && left.device == right.device &&
+           left.inode == right.inode;
+}
+
 const char *cw_file_identity(cw_arena *arena, const cw_file_info *info)
 {
     return cw_format(arena, "%" PRIx64 ":%" PRIx64, info->device, info->inode);

@@ -52,6 +52,8 @@ cw_source cw_file_source(cw_file *file);
 cw_slice cw_read_file(cw_arena *arena, const char *path, size_t limit, cw_error *error);
 // The sorted paths of a folder's entries whose names have this prefix and suffix.
 cw_strings cw_paths_in(cw_arena *arena, const char *folder, const char *prefix, const char *suffix);
+// False if either is missing.
+bool cw_same_file(const char *a, const char *b);
 // A key that is equal for two names of one file.
 const char *cw_file_identity(cw_arena *arena, const cw_file_info *info);
 

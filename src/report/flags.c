@@ -17,14 +17,6 @@ static const char *targets_in_words(cw_arena *arena, const cw_flags *flags, cons
                      cw_targets_text(arena, most.images), most.open_ended ? "; the build may add more" : "");
 }
 
-static void put_line(cw_terminal *out, const char *text)
-{
-    cw_put(out, CW_NO_STYLE, "  ");
-    cw_put(out, CW_CYAN, "note:");
-    cw_put(out, CW_NO_STYLE, " %s", text);
-    cw_newline(out);
-}
-
 static void put_native(cw_terminal *out, const cw_report *report)
 {
     cw_arena *arena = out->text.arena;
@@ -33,7 +25,8 @@ static void put_native(cw_terminal *out, const cw_report *report)
         if (result->verdict == CW_NATIVE)
             cw_strings_add_once(arena, &gpus, cw_gpu_label(arena, result->gpu));
     if (gpus.count)
-        put_line(out, cw_format(arena, "there is machine code for %s", cw_list_in_words(arena, gpus, 32)));
+        cw_put_detail(out, "note",
+                      cw_format(arena, "there is machine code for %s", cw_list_in_words(arena, gpus, 32)));
 }
 
 static void put_good_news(cw_terminal *out, const cw_report *report, const cw_flags *flags)
@@ -48,18 +41,21 @@ static void put_good_news(cw_terminal *out, const cw_report *report, const cw_fl
     for (size_t i = 0; i < flags->sets.count && i < SETS_SHOWN; i++) {
         const cw_flag_set *set = flags->sets.items[i];
         const char *place = cw_flag_place(arena, &set->word);
-        put_line(out, cw_format(arena, "%s gives %s", place ? place : cw_flag_excerpt(arena, set->word.text),
+        cw_put_detail(out, "note",
+                      cw_format(arena, "%s gives %s", place ? place : cw_flag_excerpt(arena, set->word.text),
                                 targets_in_words(arena, flags, set)));
     }
     if (flags->sets.count > SETS_SHOWN)
-        put_line(out,
-                 cw_format(arena, "and %zu more; --json lists them all", flags->sets.count - SETS_SHOWN));
+        cw_put_detail(
+            out, "note",
+            cw_format(arena, "and %zu more; --json lists them all", flags->sets.count - SETS_SHOWN));
     put_native(out, report);
     size_t compared = 0;
     CW_EACH(object, flags->objects)
         compared += object->sets.count > 0;
     if (compared)
-        put_line(out, cw_format(arena, "%zu object%s with GPU code match%s the flags", compared,
+        cw_put_detail(out, "note",
+                      cw_format(arena, "%zu object%s with GPU code match%s the flags", compared,
                                 cw_plural(compared), compared == 1 ? "es" : ""));
 }
 

@@ -38,7 +38,7 @@ void cw_put_table(cw_terminal *out, const cw_cell *cells, size_t count, size_t c
     }
 }
 
-static void put_detail(cw_terminal *out, const char *label, const char *text)
+void cw_put_detail(cw_terminal *out, const char *label, const char *text)
 {
     cw_put(out, CW_NO_STYLE, "  ");
     cw_put(out, CW_CYAN, "%s:", label);
@@ -63,17 +63,19 @@ static void put_finding(cw_terminal *out, const cw_finding *finding, cw_strings 
         cw_put(out, CW_NO_STYLE, " (%s)", cw_certainty_name(finding->certainty));
     cw_newline(out);
     if (finding->machine && finding->machine->names.count)
-        put_detail(out, "note",
-                   cw_format(arena, "on %s", cw_list_in_words(arena, finding->machine->names, 4)));
+        cw_put_detail(out, "note",
+                      cw_format(arena, "on %s", cw_list_in_words(arena, finding->machine->names, 4)));
     if (other_gpus.count)
-        put_detail(out, "note", cw_format(arena, "likewise for %s", cw_list_in_words(arena, other_gpus, 32)));
+        cw_put_detail(out, "note",
+                      cw_format(arena, "likewise for %s", cw_list_in_words(arena, other_gpus, 32)));
     CW_EACH(evidence, finding->evidence) {
         bool placed = evidence->origin && !cw_has_word("observed reported inferred", evidence->origin);
-        put_detail(out, "note",
-                   placed ? cw_format(arena, "%s (%s)", evidence->text, evidence->origin) : evidence->text);
+        cw_put_detail(out, "note",
+                      placed ? cw_format(arena, "%s (%s)", evidence->text, evidence->origin)
+                             : evidence->text);
     }
     CW_EACH(fix, finding->fixes) {
-        put_detail(out, "help", cw_format(arena, "%s%s", fix->text, fix->command ? ":" : ""));
+        cw_put_detail(out, "help", cw_format(arena, "%s%s", fix->text, fix->command ? ":" : ""));
         if (fix->command) {
             cw_put(out, CW_NO_STYLE, "        ");
             cw_put(out, CW_BOLD, "%s", fix->command);

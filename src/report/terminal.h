@@ -19,6 +19,8 @@ typedef struct {
 // Adds printable text; it may not hold a newline.
 void cw_put(cw_terminal *out, cw_style style, const char *format, ...) CW_PRINTF(3);
 void cw_newline(cw_terminal *out);
+// An indented line such as "note: ...".
+void cw_put_detail(cw_terminal *out, const char *label, const char *text);
 // Rows of `columns` cells each, aligned.
 void cw_put_table(cw_terminal *out, const cw_cell *cells, size_t count, size_t columns);
 

@@ -185,9 +185,11 @@ static void complete(const cw_shim_call *call, int error, cw_record_incident *in
     if (cw_is_image_error(error)) {
         cw_shim_image image = image_of(call);
         cw_shim_image_save(&image, incident);
-    } else if (error == CW_CU_NOT_FOUND && image_of(call).linked) {
+    } else if (error == CW_CU_NOT_FOUND) {
         // This is how a device link fails. Its inputs lie elsewhere in the file, so a copy would not tell.
-        incident->image_address = image_of(call).address;
+        cw_shim_image image = image_of(call);
+        if (image.linked)
+            incident->image_address = image.address;
     }
 }
 
