@@ -20,7 +20,7 @@ static const char *translate(cw_arena *arena, const cw_packed_unit *packed, cw_t
     outcome->by_nvidia = library;
     if (library)
         return cw_format(arena, CW_LINKED_IN, library);
-    if (!cw_translate(arena, cubin.bytes.data, cubin.bytes.size, translation, &error))
+    if (!cw_translate(arena, cubin.bytes.data, cubin.bytes.size, (cw_selection){0}, translation, &error))
         return cw_format(arena, "its machine code cannot be translated: %s", error.message);
     return translation->refused.count && translation->refused.count == translation->kernel_count
                ? "none of its kernels can be translated"

@@ -173,6 +173,22 @@ static void add_parameters(const cw_kernel *kernel, cw_text *out)
     }
 }
 
+static void add_signature(const cw_kernel *kernel, cw_text *out)
+{
+    cw_text_addf(out, "\n.visible .entry %s(", kernel->symbol->name);
+    add_parameters(kernel, out);
+    cw_text_addf(out, ")\n.%s %u, %u, %u\n", kernel->threads_required ? "reqntid" : "maxntid",
+                 kernel->threads[0], kernel->threads[1], kernel->threads[2]);
+    if (kernel->most_registers)
+        cw_text_addf(out, ".maxnreg %u\n", kernel->most_registers);
+}
+
+void cw_emit_stub(const cw_kernel *kernel, cw_text *ptx)
+{
+    add_signature(kernel, ptx);
+    cw_text_add(ptx, "{\n\ttrap;\n}\n");
+}
+
 static void add_head(const writer *w)
 {
     static const char *const declarations[] = {".pred %p", ".b16 %h", ".b32 %r", ".b64 %d"};
@@ -184,12 +200,7 @@ static void add_head(const writer *w)
                      (unsigned)code->literals->size);
         cw_emit_bytes(out, code->literals->bytes, code->literals->size);
     }
-    cw_text_addf(out, "\n.visible .entry %s(", kernel->symbol->name);
-    add_parameters(kernel, out);
-    cw_text_addf(out, ")\n.%s %u, %u, %u\n", kernel->threads_required ? "reqntid" : "maxntid",
-                 kernel->threads[0], kernel->threads[1], kernel->threads[2]);
-    if (kernel->most_registers)
-        cw_text_addf(out, ".maxnreg %u\n", kernel->most_registers);
+    add_signature(kernel, out);
     cw_text_add(out, "{\n");
     for (size_t width = 0; width < WIDTHS; width++)
         if (w->counts[width])

@@ -92,6 +92,7 @@ typedef struct {
     cw_ir ir;
     bool releases; // it has a fence, so a load from shared memory may have been one that acquires
     bool has_collectives, uses_literals;
+    bool shares_variables; // it names one of the module's that is no private constant
 } cw_kernel;
 
 // Keeps the first reason, and returns false.
@@ -107,5 +108,9 @@ bool cw_find_whole_warps(cw_kernel *kernel);
 bool cw_find_quiet_phases(cw_kernel *kernel);
 bool cw_prune(cw_kernel *kernel);
 void cw_emit_kernel(const cw_kernel *kernel, cw_text *ptx);
+
+// After pruning: whether it takes parameters, but reads none, and at most prints.
+bool cw_is_hollow(const cw_kernel *kernel);
+void cw_emit_stub(const cw_kernel *kernel, cw_text *ptx);
 
 #endif

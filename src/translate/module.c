@@ -71,7 +71,17 @@ static void add_pointers(const cw_symbol *variable, cw_text *ptx)
     cw_text_add(ptx, "};\n");
 }
 
-static void define(const cw_symbol *variable, cw_text *ptx)
+// String literals, the names of functions for assert, and the tables of the mathematical functions.
+bool cw_is_private_constant(const cw_symbol *variable)
+{
+    const char *name = variable->name;
+    return variable->kind == CW_SYMBOL_GLOBAL && !variable->managed &&
+           !cw_relocation_at(variable->part, variable->offset, variable->size) &&
+           (cw_equal(name, "$str") || cw_starts_with(name, "$str$") || cw_starts_with(name, "__unnamed_") ||
+            cw_starts_with(name, "__cudart_"));
+}
+
+static void define(const cw_symbol *variable, bool visible, cw_text *ptx)
 {
     const cw_part *part = variable->part;
     if (variable->kind == CW_SYMBOL_TEXTURE) {
@@ -82,7 +92,7 @@ static void define(const cw_symbol *variable, cw_text *ptx)
     const char *space = variable->kind == CW_SYMBOL_CONSTANT ? ".const"
                         : variable->managed                  ? ".global .attribute(.managed)"
                                                              : ".global";
-    cw_text_addf(ptx, ".visible %s .align %u .%s %s[%" PRIu64 "]", space,
+    cw_text_addf(ptx, "%s%s .align %u .%s %s[%" PRIu64 "]", visible ? ".visible " : "", space,
                  CW_MAX(cw_alignment(part, variable->offset), pointers ? 8U : 1U), pointers ? "u64" : "b8",
                  variable->name, CW_MAX(variable->size / (pointers ? 8 : 1), 1));
     if (pointers)
@@ -122,7 +132,7 @@ static bool check_sizes(const cw_object *object, cw_arena *arena, cw_error *erro
     return true;
 }
 
-bool cw_emit_module(const cw_object *object, cw_text *ptx, cw_error *error)
+bool cw_emit_module(const cw_object *object, bool only_private, cw_text *ptx, cw_error *error)
 {
     if (!check_sizes(object, ptx->arena, error))
         return false;
@@ -136,11 +146,11 @@ bool cw_emit_module(const cw_object *object, cw_text *ptx, cw_error *error)
         left = NULL;
         CW_EACH(variable, object->variables) {
             bool *done = &defined[*variable - object->symbols.items];
-            if (*done)
+            if (*done || (only_private && !cw_is_private_constant(*variable)))
                 continue;
             *done = can_define(object, *variable, defined);
             if (*done)
-                define(*variable, ptx);
+                define(*variable, !only_private, ptx);
             else
                 left = *variable;
         }

@@ -12,8 +12,11 @@ typedef struct {
 
 // NULL if there is no such function.
 const cw_driver_function *cw_driver_function_named(const char *name);
-// Declares the imports and defines the variables. False, with the cause, if PTX cannot express one.
-bool cw_emit_module(const cw_object *object, cw_text *ptx, cw_error *error);
+// Whether it is a constant that the compiler made up. Nothing writes to one, and the host cannot name it.
+bool cw_is_private_constant(const cw_symbol *variable);
+// Declares the imports and defines the variables, or only the private constants. False, with the cause, if
+// PTX cannot express one.
+bool cw_emit_module(const cw_object *object, bool only_private, cw_text *ptx, cw_error *error);
 // Ends the definition of an array of bytes. They may be NULL for zeros.
 void cw_emit_bytes(cw_text *ptx, const uint8_t *bytes, uint64_t size);
 // The most alignment that something at that offset of the section can have counted on.

@@ -1,5 +1,7 @@
 // Marks the statements and values that the kernel's effects depend on. Nothing else is emitted, and only what
 // is needed can refuse the kernel.
+#include <string.h>
+
 #include "translate/kernel.h"
 
 typedef struct {
@@ -75,4 +77,18 @@ bool cw_prune(cw_kernel *kernel)
     while (p.pending.count)
         need_sources(&p, &kernel->ir.values.items[p.pending.items[--p.pending.count]]);
     return !kernel->refusal;
+}
+
+bool cw_is_hollow(const cw_kernel *kernel)
+{
+    static const char *const harmless[] = {"exit", "st.local", "call (\1), vprintf"};
+    CW_EACH(statement, kernel->ir.statements) {
+        const char *text = kernel->ir.text.items + statement->text;
+        bool idle = !statement->needed || (statement->kind == CW_PURE && !strstr(text, "$$p"));
+        for (size_t i = 0; !idle && i < CW_COUNT(harmless); i++)
+            idle = cw_starts_with(text, harmless[i]);
+        if (!idle)
+            return false;
+    }
+    return kernel->parameters.count;
 }

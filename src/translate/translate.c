@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/map.h"
 #include "data/toolkits.h"
 #include "translate/kernel.h"
 #include "translate/module.h"
@@ -41,13 +40,34 @@ static bool open_unit(cw_arena *arena, const void *cubin, size_t size, cw_unit *
     return true;
 }
 
-static void translate_kernel(cw_kernel *kernel, cw_text *ptx)
+static bool run_passes(cw_kernel *kernel)
 {
-    if (cw_read_signature(kernel) && cw_find_flow(kernel) && cw_lift(kernel) && cw_find_whole_warps(kernel) &&
-        cw_find_quiet_phases(kernel) && cw_prune(kernel))
-        cw_emit_kernel(kernel, ptx);
+    bool passed = cw_read_signature(kernel) && cw_find_flow(kernel) && cw_lift(kernel) &&
+                  cw_find_whole_warps(kernel) && cw_find_quiet_phases(kernel) && cw_prune(kernel);
     CW_EACH(code, kernel->code)
         kernel->unit->code[(*code)->part - kernel->unit->object.parts.items] = NULL;
+    return passed;
+}
+
+static void translate_kernel(cw_arena *arena, cw_kernel *kernel, cw_selection selection, cw_text *ptx,
+                             cw_translation *translation)
+{
+    const char *name = kernel->symbol->name;
+    bool hollow = !kernel->refusal && run_passes(kernel) && !selection.keeps_hollow && cw_is_hollow(kernel);
+    if (hollow)
+        cw_refuse(kernel, "it has no body in the build for sm_%d", kernel->unit->object.sm);
+    if (selection.arrangement == CW_APART && kernel->shares_variables)
+        cw_refuse(kernel, "it shares variables with its module");
+    if (kernel->refusal) {
+        CW_PUSH(arena, translation->refused,
+                (cw_refusal){cw_strdup(arena, name), cw_strdup(arena, kernel->refusal), hollow});
+    } else if (selection.arrangement != CW_FRAME || kernel->shares_variables) {
+        cw_emit_kernel(kernel, ptx);
+    } else {
+        CW_PUSH(arena, translation->deferred, cw_strdup(arena, name));
+        if (selection.stubs)
+            cw_emit_stub(kernel, ptx);
+    }
 }
 
 typedef CW_VEC(cw_slice) pieces;
@@ -60,7 +80,8 @@ static void keep_piece(cw_text *text, pieces *list, cw_translation *translation)
 }
 
 // `ptx` and the IR serve one kernel after the other, which spares most of the memory.
-static pieces translate_kernels(cw_arena *arena, cw_unit *unit, cw_text *ptx, cw_translation *translation)
+static pieces translate_kernels(cw_arena *arena, cw_unit *unit, cw_selection selection, cw_text *ptx,
+                                cw_translation *translation)
 {
     pieces list = {0};
     cw_ir ir = {.arena = ptx->arena};
@@ -69,6 +90,8 @@ static pieces translate_kernels(cw_arena *arena, cw_unit *unit, cw_text *ptx, cw
     CW_EACH(variable, unit->object.variables)
         cw_map_put(ptx->arena, &names, (*variable)->name, *variable);
     CW_EACH(symbol, unit->object.kernels) {
+        if (selection.kernels && !cw_map_get(selection.kernels, (*symbol)->name))
+            continue;
         cw_arena scratch = {0};
         cw_kernel kernel = {.arena = &scratch,
                             .unit = unit,
@@ -79,12 +102,8 @@ static pieces translate_kernels(cw_arena *arena, cw_unit *unit, cw_text *ptx, cw
             cw_refuse(&kernel, "its name is not the only one of its kind");
         else if (translation->size > LARGEST_PTX)
             cw_refuse(&kernel, "its module makes more than 1 GiB of PTX");
-        else
-            translate_kernel(&kernel, ptx);
+        translate_kernel(arena, &kernel, selection, ptx, translation);
         cw_map_put(ptx->arena, &names, (*symbol)->name, *symbol);
-        if (kernel.refusal)
-            CW_PUSH(arena, translation->refused,
-                    (cw_refusal){cw_strdup(arena, (*symbol)->name), cw_strdup(arena, kernel.refusal)});
         keep_piece(ptx, &list, translation);
         ir = kernel.ir;
         cw_arena_free(&scratch);
@@ -112,8 +131,8 @@ static bool add_header(const cw_object *object, cw_text *ptx, cw_translation *tr
     return true;
 }
 
-bool cw_translate(cw_arena *arena, const void *cubin, size_t size, cw_translation *translation,
-                  cw_error *error)
+bool cw_translate(cw_arena *arena, const void *cubin, size_t size, cw_selection selection,
+                  cw_translation *translation, cw_error *error)
 {
     cw_arena scratch = {0};
     cw_unit unit;
@@ -121,9 +140,9 @@ bool cw_translate(cw_arena *arena, const void *cubin, size_t size, cw_translatio
     *translation = (cw_translation){0};
     bool whole = open_unit(&scratch, cubin, size, &unit, error) &&
                  add_header(&unit.object, &ptx, translation, error) &&
-                 cw_emit_module(&unit.object, &ptx, error);
+                 cw_emit_module(&unit.object, selection.arrangement == CW_APART, &ptx, error);
     if (whole) {
-        pieces list = translate_kernels(arena, &unit, &ptx, translation);
+        pieces list = translate_kernels(arena, &unit, selection, &ptx, translation);
         char *end = cw_alloc(arena, translation->size + 1);
         translation->ptx = end;
         CW_EACH(piece, list)

@@ -4,13 +4,31 @@
 #ifndef CW_TRANSLATE_TRANSLATE_H
 #define CW_TRANSLATE_TRANSLATE_H
 
+#include "base/map.h"
 #include "base/str.h"
 #include "model/module.h"
 
 typedef struct {
     const char *name;   // mangled
-    const char *reason; // a clause: "it uses the instruction HMMA"
+    const char *reason; // a clause: "it uses surfaces"
+    bool hollow;        // the reason is that it has no body, which may have been compiled out for the old GPU
 } cw_refusal;
+
+// A kernel that uses no variable but the compiler's own constants, such as string literals, works as well in
+// a module of its own.
+typedef enum {
+    CW_TOGETHER, // the kernels and all the variables
+    CW_FRAME,    // all the variables, and the kernels that cannot work apart from them
+    CW_APART     // the kernels that can, with copies of the constants
+} cw_arrangement;
+
+// Zeroed, it asks for the whole module.
+typedef struct {
+    cw_arrangement arrangement;
+    const cw_map *kernels; // if set, the others are not looked at, and are neither in the PTX nor refused
+    bool stubs;            // in a frame, each deferred kernel has its name, parameters and bounds, and traps
+    bool keeps_hollow;     // kernels without a body are translated like any other
+} cw_selection;
 
 typedef struct {
     // A whole module with the cubin's variables and the kernels that were not refused. A refused kernel is
@@ -21,6 +39,7 @@ typedef struct {
     int version;         // its `.version`, as in cw_image.ptx
     size_t kernel_count; // in the cubin, the refused ones included
     CW_VEC(cw_refusal) refused;
+    cw_strings deferred; // those that the frame leaves to be translated apart
 } cw_translation;
 
 // Whether an image of this kind can be translated for the GPU. It reads no code, so kernels may yet be
@@ -31,8 +50,8 @@ const cw_image *cw_translation_source(const cw_module *module, int sm);
 
 // False, with the cause, if the cubin as a whole cannot be translated: it is damaged, too large, not yet
 // linked, or for another architecture. True even if every kernel is refused.
-bool cw_translate(cw_arena *arena, const void *cubin, size_t size, cw_translation *translation,
-                  cw_error *error);
+bool cw_translate(cw_arena *arena, const void *cubin, size_t size, cw_selection selection,
+                  cw_translation *translation, cw_error *error);
 
 // For contributors: an instruction as the decoder sees it.
 typedef struct {

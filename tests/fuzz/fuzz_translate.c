@@ -30,7 +30,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     cw_arena arena = {0};
     cw_error error = {0};
     cw_translation translation;
-    if (cw_translate(&arena, data, size, &translation, &error))
+    if (cw_translate(&arena, data, size, (cw_selection){.arrangement = size % 3, .stubs = true}, &translation,
+                     &error))
         check_translation(&translation);
     else
         cw_fuzz_require(*error.message, "a failure has a cause");

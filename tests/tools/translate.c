@@ -13,10 +13,10 @@ static void print_instruction(void *context, const cw_listed_instruction *instru
            instruction->form ? instruction->form : "?", instruction->text ? instruction->text : "?");
 }
 
-static bool print_ptx(cw_arena *arena, cw_slice cubin, cw_error *error)
+static bool print_ptx(cw_arena *arena, cw_slice cubin, cw_selection selection, cw_error *error)
 {
     cw_translation translation;
-    if (!cw_translate(arena, cubin.data, cubin.size, &translation, error))
+    if (!cw_translate(arena, cubin.data, cubin.size, selection, &translation, error))
         return false;
     fwrite(translation.ptx, 1, translation.size, stdout);
     CW_EACH(refusal, translation.refused)
@@ -25,13 +25,23 @@ static bool print_ptx(cw_arena *arena, cw_slice cubin, cw_error *error)
     return true;
 }
 
-static bool show(cw_arena *arena, bool as_ptx, const char *path, cw_error *error)
+// `words` are the command, the cubin and the kernels.
+static bool show(cw_arena *arena, char **words, cw_error *error)
 {
-    cw_slice cubin = cw_read_file(arena, path, (size_t)1 << 30, error);
+    static const char *const commands[] = {[CW_TOGETHER] = "ptx", [CW_FRAME] = "frame", [CW_APART] = "apart"};
+    cw_slice cubin = cw_read_file(arena, words[1], (size_t)1 << 30, error);
+    cw_map kernels = {0};
     if (!cubin.data)
         return false;
-    return as_ptx ? print_ptx(arena, cubin, error)
-                  : cw_translate_list(cubin.data, cubin.size, print_instruction, NULL, error);
+    for (char **kernel = words + 2; *kernel; kernel++)
+        cw_map_add(arena, &kernels, *kernel);
+    for (cw_arrangement each = 0; each < CW_COUNT(commands); each++)
+        if (cw_equal(words[0], commands[each]))
+            return print_ptx(arena, cubin, (cw_selection){each, words[2] ? &kernels : NULL, .stubs = true},
+                             error);
+    return cw_equal(words[0], "list")
+               ? cw_translate_list(cubin.data, cubin.size, print_instruction, NULL, error)
+               : cw_fail(error, "there is no command %s", words[0]);
 }
 
 int main(int argc, char **argv)
@@ -43,10 +53,10 @@ int main(int argc, char **argv)
         cw_strings forms = cw_translate_forms(&arena);
         CW_EACH(form, forms)
             puts(*form);
-    } else if (argc != 3 || (!cw_equal(argv[1], "ptx") && !cw_equal(argv[1], "list"))) {
-        fputs("usage: translate ptx CUBIN | list CUBIN | forms\n", stderr);
+    } else if (argc < 3) {
+        fputs("usage: translate ptx|frame|apart CUBIN [KERNEL...] | list CUBIN | forms\n", stderr);
         status = 2;
-    } else if (!show(&arena, cw_equal(argv[1], "ptx"), argv[2], &error)) {
+    } else if (!show(&arena, argv + 1, &error)) {
         fprintf(stderr, "%s: %s\n", argv[2], error.message);
         status = 1;
     }

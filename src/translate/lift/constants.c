@@ -1,6 +1,7 @@
 // Bank 0 holds what the driver tells a kernel, and then its parameters; bank 2 the compiler's literals; bank
 // 3 the __constant__ variables; and bank 4 addresses.
 #include "translate/lift/lifter.h"
+#include "translate/module.h"
 
 enum {
     GRID_SIZE = 0xc, // after the size of a block
@@ -45,6 +46,7 @@ cw_value cw_stack_bottom(cw_lifter *l)
 bool cw_can_list_constants(cw_lifter *l)
 {
     size_t count = l->kernel->unit->object.constants.count;
+    l->kernel->shares_variables = true;
     return count && count <= MOST_LISTED_CONSTANTS && cw_spend(l->kernel, 4 * count);
 }
 
@@ -123,6 +125,7 @@ static cw_value load_variable(cw_lifter *l, uint32_t offset, uint32_t size)
     const cw_symbol *variable = cw_symbol_before(l->kernel->unit->object.constants, offset);
     if (!variable || offset + size > variable->offset + variable->size || variable->offset % size)
         return CW_UNDEFINED;
+    l->kernel->shares_variables = true;
     return cw_compute(l, CW_B32, "ld.const.u%d %r, [%s+%d]", (int)size * 8, variable->name,
                       (int)(offset - variable->offset));
 }
@@ -150,6 +153,7 @@ cw_value cw_relocated(cw_lifter *l, const cw_relocation *relocation, bool high)
     if (symbol->kind != CW_SYMBOL_GLOBAL && symbol->kind != CW_SYMBOL_CONSTANT)
         return cw_forbidden(l, CW_B32,
                             cw_format(l->kernel->arena, "it takes the address of %.200s", symbol->name));
+    l->kernel->shares_variables |= !cw_is_private_constant(symbol);
     cw_value address = cw_compute(l, CW_B64, "cvta.%s.u64 %r, %s",
                                   symbol->kind == CW_SYMBOL_GLOBAL ? "global" : "const", symbol->name);
     if (relocation->addend)

@@ -27,6 +27,7 @@ static const char *reference_at(const cw_lifter *l, uint32_t offset)
 static cw_value handle_in_bank(cw_lifter *l, uint32_t offset)
 {
     const char *reference = reference_at(l, offset);
+    l->kernel->shares_variables |= reference != NULL;
     if (reference)
         return cw_compute(l, CW_B64, "mov.u64 %r, %s", reference);
     return cw_pair(l, cw_constant_word(l, 0, offset), CW_ZERO);
