@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/str.h"
-
 struct cw_map_slot {
     const char *key;
     const void *value;
@@ -54,4 +52,14 @@ bool cw_map_add(cw_arena *arena, cw_map *map, const char *key)
     const char *copy = cw_strdup(arena, key);
     cw_map_put(arena, map, copy, copy);
     return true;
+}
+
+cw_strings cw_map_keys(cw_arena *arena, const cw_map *map)
+{
+    cw_strings keys = {0};
+    for (size_t i = 0; i < map->capacity; i++)
+        if (map->slots[i].key)
+            CW_PUSH(arena, keys, map->slots[i].key);
+    cw_strings_sort(keys);
+    return keys;
 }

@@ -2,7 +2,7 @@
 #ifndef CW_BASE_MAP_H
 #define CW_BASE_MAP_H
 
-#include "base/arena.h"
+#include "base/str.h"
 
 typedef struct {
     struct cw_map_slot *slots;
@@ -16,5 +16,7 @@ void *cw_map_get(const cw_map *map, const char *key);
 void cw_map_put(cw_arena *arena, cw_map *map, const char *key, const void *value);
 // Uses the map as a set: copies the key in, and says whether it was new.
 bool cw_map_add(cw_arena *arena, cw_map *map, const char *key);
+// In the order of strcmp.
+cw_strings cw_map_keys(cw_arena *arena, const cw_map *map);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "repair/input.h"
 #include "repair/outcome.h"
+#include "translate/translate.h"
 
 typedef struct {
     cw_packed_units units; // one, or the inputs of a device link; a lone cubin is to be translated
@@ -14,6 +15,7 @@ typedef struct {
     cw_strings toolkit_paths; // for when neither does
     bool may_leave_ptx;       // for the driver to compile as it loads, if no compiler is at hand
     bool only_translate;      // stop at the translator's PTX
+    cw_selection selection;   // of what is translated
 
     cw_ptx_compilers (*open_toolkit)(cw_arena *arena, cw_strings paths, int driver_cuda);
 } cw_build_order;

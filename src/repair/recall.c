@@ -25,11 +25,21 @@ static void hash_compiler(cw_arena *arena, cw_sha256 *hash, const char *path)
     hash_text(hash, cw_format(arena, "%s %" PRIu64, real ? real : path, info.size));
 }
 
+static void hash_selection(cw_arena *arena, cw_sha256 *hash, const cw_selection *selection)
+{
+    cw_strings names = selection->kernels ? cw_map_keys(arena, selection->kernels) : (cw_strings){0};
+    hash_text(hash, cw_format(arena, "%d %d %d %d %zu", (int)selection->arrangement, selection->stubs,
+                              selection->keeps_hollow, selection->kernels != NULL, names.count));
+    CW_EACH(name, names)
+        hash_text(hash, *name);
+}
+
 static cw_sha256 hash_order(cw_arena *arena, const cw_build_order *order)
 {
     cw_sha256 hash = cw_sha256_start();
     hash_text(&hash, cw_format(arena, "%s %d %d %d", cw_source_digest, order->sm, order->relocatable,
                                order->driver.cuda));
+    hash_selection(arena, &hash, &order->selection);
     if (order->driver.path)
         hash_compiler(arena, &hash, order->driver.path);
     if (order->chosen_ptxas)

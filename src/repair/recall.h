@@ -12,6 +12,9 @@ typedef struct {
     cw_strings objects;  // the program's libraries, among which may be a compiler
     cw_cache cache;
     bool may_leave_ptx, only_translate; // see cw_build_order
+    // If set, only the kernels with these mangled names are translated, and all the variables. PTX is
+    // compiled whole.
+    const cw_map *kernels;
     // The module is not in the cache, so the caller will wait. May be NULL.
     void (*compiling)(const void *context, int sm);
     const void *context;

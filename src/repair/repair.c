@@ -72,6 +72,7 @@ static cw_built build(cw_arena *arena, const cw_repair_module *module, const cw_
         .chosen_ptxas = links ? NULL : cw_find_chosen_ptxas(arena),
         .may_leave_ptx = setting->may_leave_ptx,
         .only_translate = setting->only_translate,
+        .selection.kernels = cubin ? setting->kernels : NULL,
         .open_toolkit = cw_open_toolkit_compilers};
     for (size_t i = links; i < (links ? module->count : 1); i++) {
         const cw_image *image =

@@ -5,13 +5,13 @@
 #include "translate/translate.h"
 
 // Returns the refusal, if there is one.
-static const char *translate(cw_arena *arena, const cw_packed_unit *packed, cw_translation *translation,
+static const char *translate(cw_arena *arena, const cw_build_order *order, cw_translation *translation,
                              cw_repair_outcome *outcome)
 {
     cw_unit cubin;
     cw_module module = {0};
     cw_error error;
-    if (!cw_repair_unpack(arena, packed, &cubin))
+    if (!cw_repair_unpack(arena, order->units.items, &cubin))
         return CW_DAMAGED_UNIT;
     cw_source source = cw_memory_source(cubin.bytes.data, cubin.bytes.size);
     if (!cw_cubin_read_kernels(arena, &source, SIZE_MAX, &module))
@@ -20,7 +20,7 @@ static const char *translate(cw_arena *arena, const cw_packed_unit *packed, cw_t
     outcome->by_nvidia = library;
     if (library)
         return cw_format(arena, CW_LINKED_IN, library);
-    if (!cw_translate(arena, cubin.bytes.data, cubin.bytes.size, (cw_selection){0}, translation, &error))
+    if (!cw_translate(arena, cubin.bytes.data, cubin.bytes.size, order->selection, translation, &error))
         return cw_format(arena, "its machine code cannot be translated: %s", error.message);
     return translation->refused.count && translation->refused.count == translation->kernel_count
                ? "none of its kernels can be translated"
@@ -32,7 +32,7 @@ cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
     cw_translation translation = {0};
     cw_built built = {.is_final = true, .at_first_try = true};
     cw_repair_outcome *outcome = &built.outcome;
-    outcome->refusal = translate(arena, order->units.items, &translation, outcome);
+    outcome->refusal = translate(arena, order, &translation, outcome);
     cw_image ptx = {CW_PTX, translation.target, .ptx = translation.version, .stored_size = translation.size,
                     .size = translation.size};
     if (!outcome->refusal && order->only_translate) {
