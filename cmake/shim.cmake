@@ -5,19 +5,22 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 file(GLOB shim_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/shim/*.c)
-add_library(cuwhy_shim MODULE ${shim_sources})
-set_target_properties(cuwhy_shim PROPERTIES
-  C_VISIBILITY_PRESET hidden
-  INTERPROCEDURAL_OPTIMIZATION OFF
-  SKIP_BUILD_RPATH ON
-  # dlsym in entry.c depends on its tail call, whatever the build type.
-  COMPILE_OPTIONS "-Wall;-Wextra;-Werror;-O2;-foptimize-sibling-calls;-fasynchronous-unwind-tables;-fno-sanitize=all"
-  LINK_OPTIONS "-fno-sanitize=all;-static-libgcc;-s;LINKER:--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete"
-  LINK_LIBRARIES "dl;pthread")
-target_compile_definitions(cuwhy_shim PRIVATE _GNU_SOURCE)
-target_include_directories(cuwhy_shim PRIVATE ${PROJECT_SOURCE_DIR}/src)
-
-cuwhy_embed(cuwhy ${PROJECT_BINARY_DIR}/libcuwhy_shim.so cw_shim_library cuwhy_shim)
+# The second is for `run --fix --as-built`, and also wraps the calls that tell the compute capability.
+foreach(shim shim as_built_shim)
+  add_library(cuwhy_${shim} MODULE ${shim_sources})
+  set_target_properties(cuwhy_${shim} PROPERTIES
+    C_VISIBILITY_PRESET hidden
+    INTERPROCEDURAL_OPTIMIZATION OFF
+    SKIP_BUILD_RPATH ON
+    # dlsym in entry.c depends on its tail call, whatever the build type.
+    COMPILE_OPTIONS "-Wall;-Wextra;-Werror;-O2;-foptimize-sibling-calls;-fasynchronous-unwind-tables;-fno-sanitize=all"
+    LINK_OPTIONS "-fno-sanitize=all;-static-libgcc;-s;LINKER:--exclude-libs,ALL,-z,defs,-z,now,-z,nodelete"
+    LINK_LIBRARIES "dl;pthread")
+  target_compile_definitions(cuwhy_${shim} PRIVATE _GNU_SOURCE)
+  target_include_directories(cuwhy_${shim} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  cuwhy_embed(cuwhy ${PROJECT_BINARY_DIR}/libcuwhy_${shim}.so cw_${shim}_library cuwhy_${shim})
+endforeach()
+target_compile_definitions(cuwhy_as_built_shim PRIVATE CW_AS_BUILT)
 
 # Function names and source lines. Debian's and Ubuntu's gcc ship libbacktrace in their private folder.
 execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libgcc.a

@@ -1,10 +1,13 @@
 #include "fix/channel.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#include "wire/digest.h"
 
 typedef struct {
     int connection;
@@ -49,8 +52,29 @@ static bool give_order(int connection, cw_repair_order order)
 static bool fetch(void *context, uint64_t offset, void *buffer, size_t size)
 {
     const remote_part *part = context;
-    return give_order(part->connection, (cw_repair_order){CW_ORDER_SEND, part->index, offset, size}) &&
+    return give_order(part->connection,
+                      (cw_repair_order){CW_ORDER_SEND, part->index, offset, .size = size}) &&
            transfer(part->connection, buffer, size, false);
+}
+
+const char *cw_channel_digest(cw_arena *arena, const cw_source *part, uint64_t offset, uint64_t size)
+{
+    const remote_part *remote = part->context;
+    cw_digest digest;
+    if (part->read == fetch) {
+        if (!give_order(remote->connection, (cw_repair_order){CW_ORDER_DIGEST, remote->index,
+                                                              part->start + offset, .size = size}) ||
+            !transfer(remote->connection, &digest, sizeof digest, false))
+            return NULL;
+    } else {
+        const uint8_t *bytes = cw_read_copy(arena, part, offset, size, INT32_MAX);
+        if (!bytes)
+            return NULL;
+        digest = cw_digest_of((const char *)bytes, size);
+    }
+    const uint64_t *lanes = digest.lanes;
+    return cw_format(arena, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, lanes[0], lanes[1], lanes[2],
+                     lanes[3]);
 }
 
 static bool read_strings(cw_arena *arena, cw_channel *channel)
@@ -62,6 +86,10 @@ static bool read_strings(cw_arena *arena, cw_channel *channel)
     for (const char *at = strings; at < strings + size; at += strlen(at) + 1) {
         if (*at == CW_TAG_OWNER)
             channel->owner = at + 1;
+        else if (*at == CW_TAG_CALLER)
+            channel->caller = at + 1;
+        else if (*at == CW_TAG_KERNEL)
+            channel->kernel = at + 1;
         else if (*at == CW_TAG_DRIVER)
             channel->driver = at + 1;
         else if (*at == CW_TAG_VARIABLE)
@@ -100,12 +128,20 @@ void cw_channel_leave(const cw_channel *channel, enum cw_repair_verb how)
     give_order(channel->connection, (cw_repair_order){.verb = how});
 }
 
-int cw_channel_replace(const cw_channel *channel, cw_slice replacement)
+void cw_channel_report(const cw_channel *channel, int sm)
+{
+    give_order(channel->connection, (cw_repair_order){CW_ORDER_LEAVE, .built_for = (uint32_t)sm});
+}
+
+int cw_channel_replace(const cw_channel *channel, cw_slice replacement, cw_slice stubs, int built_for)
 {
     int32_t result;
     int connection = channel->connection;
-    bool answered = give_order(connection, (cw_repair_order){CW_ORDER_REPLACE, .size = replacement.size}) &&
+    cw_repair_order order = {CW_ORDER_REPLACE, .size = replacement.size, .built_for = (uint32_t)built_for,
+                             .stubs_size = (uint32_t)stubs.size};
+    bool answered = give_order(connection, order) &&
                     transfer(connection, (void *)replacement.data, replacement.size, true) &&
+                    transfer(connection, (void *)stubs.data, stubs.size, true) &&
                     transfer(connection, &result, sizeof result, false);
     return answered ? result : -1;
 }

@@ -19,6 +19,7 @@ typedef struct {
     int server; // the pid of `cuwhy repair`
     FILE *outcomes;
     cw_repair_outcomes changes; // of our own environment, which the command inherits
+    bool as_built;
 } session;
 
 static _Noreturn void become_server(const char *program, int listener, int outcomes)
@@ -83,7 +84,7 @@ static void conclude(const void *context, const cw_trace *trace, cw_report *repo
         if (cw_map_add(arena, &seen, *line) && cw_repair_outcome_parse(arena, cw_slice_of(*line), &outcome))
             CW_PUSH(arena, outcomes, outcome);
     }
-    cw_report_repairs(report, trace, outcomes);
+    cw_report_repairs(report, trace, outcomes, fix->as_built);
 }
 
 bool cw_fix_run(cw_arena *arena, cw_run_request request, cw_run *run, cw_error *error)
@@ -91,7 +92,9 @@ bool cw_fix_run(cw_arena *arena, cw_run_request request, cw_run *run, cw_error *
     session fix = {0};
     request.amend = conclude;
     request.context = &fix;
-    bool ran = start(arena, &fix, &request.variables, error) && cw_trace_run(arena, request, run, error);
+    bool started = start(arena, &fix, &request.variables, error);
+    fix.as_built = request.as_built;
+    bool ran = started && cw_trace_run(arena, request, run, error);
     if (fix.server > 0 && kill(fix.server, SIGKILL) == 0)
         waitpid(fix.server, NULL, 0);
     if (fix.outcomes)

@@ -15,7 +15,10 @@ typedef struct {
     cw_strings toolkit_paths; // for when neither does
     bool may_leave_ptx;       // for the driver to compile as it loads, if no compiler is at hand
     bool only_translate;      // stop at the translator's PTX
-    cw_selection selection;   // of what is translated
+    cw_selection selection;   // of what is translated. With `stubs`, refused kernels get one too.
+    // If set, the one unit is an image of this input that has not been fetched, and the digest stands for it.
+    const cw_repair_input *unread;
+    const char *digest;
 
     cw_ptx_compilers (*open_toolkit)(cw_arena *arena, cw_strings paths, int driver_cuda);
 } cw_build_order;
@@ -25,6 +28,7 @@ typedef struct {
     cw_slice cubin;      // empty if the outcome is a refusal, or has no compiler
     cw_slice ptx;        // in that second case; it is as the outcome's `target` says
     const char *options; // for compiling that
+    cw_slice stubs;      // the names of the cubin's kernels that only trap, each with its NUL
     bool is_final;       // the same compilers would come to the same end again
     bool at_first_try;   // so `toolkit_paths` had no bearing
 } cw_built;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "format/cubin.h"
 #include "format/fatbin.h"
 #include "format/payload.h"
 #include "format/ptx.h"
@@ -15,7 +16,7 @@ bool cw_repair_input_open(cw_arena *arena, cw_source source, cw_repair_input *in
     cw_image image;
     input->is_container = cw_fatbin_open(&fatbin, &input->source, 0);
     if (!input->is_container) {
-        if (!cw_ptx_read_image(&source, &image))
+        if (!cw_cubin_read_image(&source, &image) && !cw_ptx_read_image(&source, &image))
             return false;
         image.size = image.stored_size = source.size;
         CW_PUSH(arena, input->module.images, image);

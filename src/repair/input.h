@@ -1,4 +1,4 @@
-// An image as a program hands it to the driver: a container, or bare PTX.
+// An image as a program hands it to the driver: a container, bare PTX or a bare cubin.
 #ifndef CW_REPAIR_INPUT_H
 #define CW_REPAIR_INPUT_H
 
@@ -21,8 +21,9 @@ typedef struct {
 } cw_packed_unit;
 typedef CW_VEC(cw_packed_unit) cw_packed_units;
 
-// Reads only headers. False if the bytes are neither a sound container nor PTX.
+// Reads only headers. False if the bytes are none of the three.
 bool cw_repair_input_open(cw_arena *arena, cw_source source, cw_repair_input *input);
+#define CW_UNREADABLE "its code cannot be read"
 // `image` is one of the input's own.
 bool cw_repair_input_fetch(cw_arena *arena, const cw_repair_input *input, const cw_image *image,
                            cw_packed_unit *packed);

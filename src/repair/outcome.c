@@ -6,12 +6,12 @@
 
 #define EACH_STRING(each)                                                                                    \
     each(compiler) each(refusal) each(key) each(file) each(gpu_name) each(variable) each(before) each(after) \
-        each(why)
+        each(why) each(kernel)
 #define EACH_NUMBER(each)                                                                                    \
     each(source.sm) each(source.suffix) each(source.ptx) each(target.sm) each(target.suffix)                 \
         each(target.ptx) each(lost_count) each(dynamic_shared) each(needlessly_linked) each(sm) each(cached) \
             each(milliseconds) each(toolkit) each(translated) each(kernel_count) each(by_nvidia)             \
-                each(source.kind)
+                each(source.kind) each(deferred_count) each(hollow) each(reported_sm)
 
 const char *cw_repair_outcome_line(cw_arena *arena, const cw_repair_outcome *outcome)
 {

@@ -20,16 +20,21 @@ typedef struct {
     size_t lost_count;
     bool translated;        // `source` is machine code, of which the PTX was made
     size_t kernel_count;    // in that, the lost ones included
+    size_t deferred_count;  // of those, how many wait for their first use
+    bool hollow;            // the refusal is that `kernel` has no body
     bool by_nvidia;         // the refusal is that the code is NVIDIA's own
     bool dynamic_shared;    // it sizes shared memory at launch
     bool needlessly_linked; // see cw_ptx_compiler.whole_program
     // The occasion, which the cache does not hold.
-    const char *key;  // equal for one module and GPU in any process
-    const char *file; // NULL for an image made at run time
+    const char *key;    // equal for one module and GPU in any process
+    const char *file;   // NULL for an image made at run time
+    const char *kernel; // set if this is about the first use of one kernel, and not about a module
     const char *gpu_name;
     int sm;
     bool cached;
     int milliseconds;
+    // Or else `file` was told that the GPU is this one.
+    int reported_sm;
     // Or else a variable was changed. A NULL value means unset.
     const char *variable, *before, *after, *why;
 } cw_repair_outcome;

@@ -40,6 +40,7 @@ static cw_sha256 hash_order(cw_arena *arena, const cw_build_order *order)
     hash_text(&hash, cw_format(arena, "%s %d %d %d", cw_source_digest, order->sm, order->relocatable,
                                order->driver.cuda));
     hash_selection(arena, &hash, &order->selection);
+    hash_text(&hash, order->unread ? order->digest : "");
     if (order->driver.path)
         hash_compiler(arena, &hash, order->driver.path);
     if (order->chosen_ptxas)
@@ -48,17 +49,18 @@ static cw_sha256 hash_order(cw_arena *arena, const cw_build_order *order)
         const cw_image *image = &unit->image;
         hash_text(&hash, cw_format(arena, "%d %d %d %d %zu %s", (int)image->kind, image->sm, image->suffix,
                                    image->ptx, unit->stored.size, unit->options));
-        cw_sha256_add(&hash, unit->stored.data, unit->stored.size);
+        if (!order->unread)
+            cw_sha256_add(&hash, unit->stored.data, unit->stored.size);
     }
     return hash;
 }
 
-// An entry is the outcome's line, then the cubin.
+// An entry is the outcome's line, the names of the stubs, a newline and the cubin.
 static bool recall(cw_arena *arena, const cw_cache *cache, const char *key, cw_built *built)
 {
     cw_slice entry = cw_cache_get(arena, cache, key), line;
     if (!entry.data || !cw_next_piece(&entry, '\n', &line) ||
-        !cw_repair_outcome_parse(arena, line, &built->outcome))
+        !cw_repair_outcome_parse(arena, line, &built->outcome) || !cw_next_piece(&entry, '\n', &built->stubs))
         return false;
     built->cubin = entry;
     built->outcome.cached = true;
@@ -69,8 +71,20 @@ static void remember(cw_arena *arena, const cw_cache *cache, const char *key, co
 {
     cw_text entry = {.arena = arena};
     cw_text_add(&entry, cw_repair_outcome_line(arena, &built->outcome));
+    cw_text_add_bytes(&entry, built->stubs.data, built->stubs.size);
+    cw_text_add(&entry, "\n");
     cw_text_add_bytes(&entry, built->cubin.data, built->cubin.size);
     cw_cache_put(arena, cache, key, (cw_slice){entry.data, entry.size});
+}
+
+static cw_built build_now(cw_arena *arena, cw_build_order *order)
+{
+    cw_packed_unit *first = order->units.items;
+    cw_image image = first->image;
+    if (order->unread && !cw_repair_input_fetch(arena, order->unread, &image, first))
+        return (cw_built){.outcome.refusal = CW_UNREADABLE};
+    bool is_cubin = !order->relocatable && image.kind == CW_CUBIN;
+    return (is_cubin ? cw_repair_translate : cw_repair_build)(arena, order);
 }
 
 // What failed at the first try is kept under a second key, so that a new toolkit gets its chance.
@@ -96,8 +110,7 @@ static cw_built build_once(cw_arena *arena, cw_build_order *order, const cw_repa
     int lock = cw_cache_lock(arena, cache, *key);
     if (!recall(arena, cache, *key, &built) && !recall(arena, cache, second_key, &built)) {
         double start = cw_now();
-        bool is_cubin = !order->relocatable && order->units.items->image.kind == CW_CUBIN;
-        built = (is_cubin ? cw_repair_translate : cw_repair_build)(arena, order);
+        built = build_now(arena, order);
         if (built.is_final)
             remember(arena, cache, built.at_first_try ? *key : second_key, &built);
         built.outcome.milliseconds = (int)((cw_now() - start) * 1000);

@@ -15,6 +15,10 @@ typedef struct {
     // If set, only the kernels with these mangled names are translated, and all the variables. PTX is
     // compiled whole.
     const cw_map *kernels;
+    bool keeps_hollow; // see cw_selection
+    // If set, a translation may hold stubs, for which the caller turns to cw_repair_kernel. It names a range
+    // of a part by its content, so that what is cached need not be fetched. NULL if the range cannot be read.
+    const char *(*digest)(cw_arena *arena, const cw_source *part, uint64_t offset, uint64_t size);
     // The module is not in the cache, so the caller will wait. May be NULL.
     void (*compiling)(const void *context, int sm);
     const void *context;

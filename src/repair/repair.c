@@ -12,6 +12,8 @@
 
 #define WOULD_HARM "another GPU here would lose kernels by that"
 enum { LARGEST_CONTAINER = 1 << 30 };
+// So much compiles in about the time that it takes to start a compiler a few times.
+enum { LARGEST_WHOLE_CUBIN = 128 << 10 };
 
 bool cw_repair_open(cw_arena *arena, const cw_source *parts, size_t count, const char *file,
                     cw_repair_module *module)
@@ -59,30 +61,58 @@ static void set_occasion(const cw_repair_module *module, const cw_repair_gpu *gp
     outcome->sm = gpu->sm;
 }
 
-// From this cubin of the first part, or else from PTX.
-static cw_built build(cw_arena *arena, const cw_repair_module *module, const cw_image *cubin,
-                      const cw_repair_gpu *gpu, const cw_repair_setting *setting)
+static cw_build_order start_order(cw_arena *arena, bool links, const cw_repair_gpu *gpu,
+                                  const cw_repair_setting *setting)
 {
     int cuda = setting->driver.cuda == CW_UNKNOWN ? cw_newest_toolkit()->version : setting->driver.cuda;
-    bool links = !cubin && module->count > 1;
-    cw_build_order order = {
+    return (cw_build_order){
         .relocatable = links,
         .sm = gpu->sm,
         .driver = {"the driver", setting->libcuda, cuda, cw_compile_with_driver, .device_uuid = gpu->uuid},
         .chosen_ptxas = links ? NULL : cw_find_chosen_ptxas(arena),
         .may_leave_ptx = setting->may_leave_ptx,
         .only_translate = setting->only_translate,
-        .selection.kernels = cubin ? setting->kernels : NULL,
         .open_toolkit = cw_open_toolkit_compilers};
-    for (size_t i = links; i < (links ? module->count : 1); i++) {
-        const cw_image *image =
-            cubin ? cubin : image_to_build_from(&module->parts[i], gpu->sm, &setting->driver);
+}
+
+static cw_built build_from_ptx(cw_arena *arena, const cw_repair_module *module, const cw_repair_gpu *gpu,
+                               const cw_repair_setting *setting)
+{
+    bool links = module->count > 1;
+    cw_build_order order = start_order(arena, links, gpu, setting);
+    for (size_t i = links; i < module->count; i++) {
+        const cw_image *image = image_to_build_from(&module->parts[i], gpu->sm, &setting->driver);
         cw_packed_unit unit;
         if (!cw_repair_input_fetch(arena, &module->parts[i], image, &unit))
-            return (cw_built){.outcome.refusal = "its code cannot be read"};
+            return (cw_built){.outcome.refusal = CW_UNREADABLE};
         CW_PUSH(arena, order.units, unit);
     }
     return cw_recall_or_build(arena, &order, setting);
+}
+
+static cw_built build_from_cubin(cw_arena *arena, const cw_repair_input *input, const cw_image *cubin,
+                                 cw_selection selection, const cw_repair_gpu *gpu,
+                                 const cw_repair_setting *setting)
+{
+    cw_build_order order = start_order(arena, false, gpu, setting);
+    cw_packed_unit unit = {*cubin, .options = ""};
+    order.selection = selection;
+    order.selection.keeps_hollow = setting->keeps_hollow;
+    if (setting->digest) {
+        order.unread = input;
+        order.digest = setting->digest(arena, &input->source, cubin->offset, cubin->stored_size);
+    }
+    if (order.unread ? !order.digest : !cw_repair_input_fetch(arena, input, cubin, &unit))
+        return (cw_built){.outcome.refusal = CW_UNREADABLE};
+    CW_PUSH(arena, order.units, unit);
+    return cw_recall_or_build(arena, &order, setting);
+}
+
+static cw_selection selection_for(const cw_image *cubin, const cw_repair_setting *setting)
+{
+    bool defers = setting->digest && cubin->size > LARGEST_WHOLE_CUBIN;
+    return (cw_selection){defers ? CW_FRAME : CW_TOGETHER, setting->kernels,
+                          .stubs = setting->digest != NULL};
 }
 
 cw_built cw_repair_for(cw_arena *arena, const cw_repair_module *module, const cw_repair_gpu *gpu,
@@ -92,16 +122,32 @@ cw_built cw_repair_for(cw_arena *arena, const cw_repair_module *module, const cw
     bool has_ptx = has_sources(module, gpu->sm, &setting->driver);
     cw_built built = {.outcome.refusal = CW_NOTHING_TO_START_FROM};
     if (has_ptx)
-        built = build(arena, module, NULL, gpu, setting);
+        built = build_from_ptx(arena, module, gpu, setting);
     if (built.outcome.refusal && cubin) {
         cw_built translated = {.outcome = {*cubin, .refusal = CW_NVIDIAS_OWN, .by_nvidia = true}};
         if (module->library)
             translated.outcome.refusal = cw_format(arena, CW_LINKED_IN, module->library);
         else if (!module->file || !cw_cuda_library(cw_basename(module->file), NULL))
-            translated = build(arena, module, cubin, gpu, setting);
+            translated =
+                build_from_cubin(arena, module->parts, cubin, selection_for(cubin, setting), gpu, setting);
         built = has_ptx && translated.outcome.refusal ? built : translated;
     }
     set_occasion(module, gpu, &built.outcome);
+    return built;
+}
+
+cw_built cw_repair_kernel(cw_arena *arena, const cw_repair_module *module, const char *name,
+                          const cw_repair_gpu *gpu, const cw_repair_setting *setting)
+{
+    const cw_image *cubin = cw_translation_source(&module->parts->module, gpu->sm);
+    cw_map chosen = {0};
+    cw_map_add(arena, &chosen, name);
+    cw_built built = {.outcome.refusal = CW_UNREADABLE};
+    if (cubin)
+        built = build_from_cubin(arena, module->parts, cubin, (cw_selection){CW_APART, .kernels = &chosen},
+                                 gpu, setting);
+    set_occasion(module, gpu, &built.outcome);
+    built.outcome.kernel = name;
     return built;
 }
 
@@ -162,10 +208,14 @@ static cw_repaired serve_all(cw_arena *arena, const cw_repair_module *module, cw
 cw_repaired cw_repair(cw_arena *arena, const cw_repair_module *module, cw_repair_gpus gpus,
                       const cw_repair_setting *setting)
 {
-    if (gpus.count != 1)
-        return serve_all(arena, module, gpus, setting);
+    if (gpus.count != 1) {
+        // One handle serves all the GPUs, so a kernel cannot be a stub on only some of them.
+        cw_repair_setting whole = *setting;
+        whole.digest = NULL;
+        return serve_all(arena, module, gpus, &whole);
+    }
     cw_built built = cw_repair_for(arena, module, gpus.items, setting);
-    cw_repaired repaired = {.replacement = built.cubin};
+    cw_repaired repaired = {.replacement = built.cubin, .stubs = built.stubs};
     CW_PUSH(arena, repaired.outcomes, built.outcome);
     return repaired;
 }
@@ -177,7 +227,7 @@ cw_repaired cw_repair_version(cw_arena *arena, const cw_repair_module *module, c
     cw_repaired repaired = {0};
     cw_packed_unit unit;
     if (input->is_container || !cw_repair_input_fetch(arena, input, input->module.images.items, &unit) ||
-        !cw_image_fits(&unit.image, gpu->sm))
+        unit.image.kind != CW_PTX || !cw_image_fits(&unit.image, gpu->sm))
         return repaired;
     cw_sha256 hash = cw_sha256_start();
     cw_sha256_add(&hash, unit.stored.data, unit.stored.size);

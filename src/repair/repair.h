@@ -23,9 +23,10 @@ typedef CW_VEC(cw_repair_gpu) cw_repair_gpus;
 typedef struct {
     cw_slice replacement;        // a cubin or a container; empty if the module stays as it is
     cw_repair_outcomes outcomes; // one for each GPU on which it failed
+    cw_slice stubs;              // see cw_built
 } cw_repaired;
 
-// Reads only headers. False if a part is neither a sound container nor PTX.
+// Reads only headers. False if a part is no sound container, PTX or cubin.
 bool cw_repair_open(cw_arena *arena, const cw_source *parts, size_t count, const char *file,
                     cw_repair_module *module);
 bool cw_repair_fails_on(const cw_repair_module *module, int sm, const cw_driver *driver);
@@ -34,6 +35,9 @@ bool cw_repair_is_worth_trying(const cw_repair_module *module, int sm, const cw_
 // New code for one GPU, or the reason why there can be none.
 cw_built cw_repair_for(cw_arena *arena, const cw_repair_module *module, const cw_repair_gpu *gpu,
                        const cw_repair_setting *setting);
+// The one kernel that a stub stands for, in a module of its own. The setting must have a `digest`.
+cw_built cw_repair_kernel(cw_arena *arena, const cw_repair_module *module, const char *name,
+                          const cw_repair_gpu *gpu, const cw_repair_setting *setting);
 // One image for all the GPUs of a machine, of which each is of another kind. None of them runs less of it
 // than before.
 cw_repaired cw_repair(cw_arena *arena, const cw_repair_module *module, cw_repair_gpus gpus,

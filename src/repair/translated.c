@@ -1,8 +1,29 @@
 #include "repair/translated.h"
 
+#include <string.h>
+
 #include "data/libraries.h"
 #include "format/cubin.h"
 #include "translate/translate.h"
+
+// Whether the refusal is told with the module. The others are told only if the kernel is used.
+static bool is_told(const cw_refusal *kernel, cw_selection selection)
+{
+    return !selection.stubs || (selection.arrangement == CW_TOGETHER && !kernel->hollow);
+}
+
+static const char *refusal_of(const cw_translation *translation, cw_selection selection,
+                              cw_repair_outcome *outcome)
+{
+    size_t told = 0;
+    CW_EACH(kernel, translation->refused)
+        told += is_told(kernel, selection);
+    if (told && selection.arrangement == CW_APART) {
+        outcome->hollow = translation->refused.items->hollow;
+        return "it cannot be translated";
+    }
+    return told && told == translation->kernel_count ? "none of its kernels can be translated" : NULL;
+}
 
 // Returns the refusal, if there is one.
 static const char *translate(cw_arena *arena, const cw_build_order *order, cw_translation *translation,
@@ -22,9 +43,32 @@ static const char *translate(cw_arena *arena, const cw_build_order *order, cw_tr
         return cw_format(arena, CW_LINKED_IN, library);
     if (!cw_translate(arena, cubin.bytes.data, cubin.bytes.size, order->selection, translation, &error))
         return cw_format(arena, "its machine code cannot be translated: %s", error.message);
-    return translation->refused.count && translation->refused.count == translation->kernel_count
-               ? "none of its kernels can be translated"
-               : NULL;
+    return refusal_of(translation, order->selection, outcome);
+}
+
+static bool can_name_stub(const char *name)
+{
+    static const char letters[] = "0123456789_$ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    return *name > '9' && !name[strspn(name, letters)];
+}
+
+// A refused kernel gets a stub too. It then fails when it is used, and not when a runtime looks it up with
+// all the others. Returns the names of all stubs.
+static cw_slice add_stubs(cw_arena *arena, cw_translation *translation)
+{
+    cw_text names = {.arena = arena}, ptx = {.arena = arena};
+    cw_text_add_bytes(&ptx, translation->ptx, translation->size);
+    CW_EACH(name, translation->deferred)
+        cw_text_add_bytes(&names, *name, strlen(*name) + 1);
+    CW_EACH(kernel, translation->refused) {
+        if (!can_name_stub(kernel->name))
+            continue;
+        cw_text_addf(&ptx, "\n.visible .entry %s()\n{\n\ttrap;\n}\n", kernel->name);
+        cw_text_add_bytes(&names, kernel->name, strlen(kernel->name) + 1);
+    }
+    translation->ptx = cw_text_string(&ptx);
+    translation->size = ptx.size;
+    return (cw_slice){names.data, names.size};
 }
 
 cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
@@ -33,6 +77,8 @@ cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
     cw_built built = {.is_final = true, .at_first_try = true};
     cw_repair_outcome *outcome = &built.outcome;
     outcome->refusal = translate(arena, order, &translation, outcome);
+    cw_slice stubs =
+        order->selection.stubs && !outcome->refusal ? add_stubs(arena, &translation) : (cw_slice){0};
     cw_image ptx = {CW_PTX, translation.target, .ptx = translation.version, .stored_size = translation.size,
                     .size = translation.size};
     if (!outcome->refusal && order->only_translate) {
@@ -44,11 +90,13 @@ cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
             (cw_packed_units){&(cw_packed_unit){ptx, {translation.ptx, translation.size}, ""}, 1, 1};
         built = cw_repair_build(arena, &from_ptx);
     }
+    built.stubs = stubs;
+    outcome->deferred_count = translation.deferred.count;
     outcome->source = order->units.items->image;
     outcome->translated = true;
     outcome->kernel_count = translation.kernel_count;
     CW_EACH(kernel, translation.refused)
-        if (outcome->lost_count++ < CW_MOST_LOST)
+        if (is_told(kernel, order->selection) && outcome->lost_count++ < CW_MOST_LOST)
             CW_PUSH(arena, outcome->lost, (cw_lost_kernel){kernel->name, kernel->reason});
     return built;
 }

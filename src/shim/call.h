@@ -18,6 +18,14 @@ typedef uintptr_t cw_word;
 #define CW_SHIM_ARGUMENTS a0, a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13
 typedef int (*cw_shim_function)(CW_SHIM_PARAMETERS);
 
+// `run --as-built` preloads a second build of the shim, so that no other run has the runtime's symbols
+// wrapped.
+#ifdef CW_AS_BUILT
+enum { CW_SHIM_AS_BUILT = 1 };
+#else
+enum { CW_SHIM_AS_BUILT = 0 };
+#endif
+
 typedef struct {
     const char *symbol;
     int since;
@@ -62,6 +70,7 @@ typedef struct {
     cw_shim_operand operands[2];
     cw_shim_site site;            // time is 0 until it is taken
     cw_record_incident *incident; // written ahead of the call
+    cw_translation_doubt doubt;   // about its failure
     char reason[sizeof((cw_record_incident *)0)->reason];
 } cw_shim_call;
 
@@ -87,6 +96,7 @@ static inline int cw_shim_invoke(cw_shim_function real, const cw_word *w)
 // Kept small: initial-exec storage is the fastest, and comes out of a reserve that all libraries share.
 typedef struct {
     cw_shim_call *call;   // the innermost call in flight
+    const void *caller;   // where the latest call returns to
     cw_word last_kernel;  // of the latest launch
     uint64_t failure_key; // of a failure that no launch has followed yet
     uint32_t id;

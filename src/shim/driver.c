@@ -1,6 +1,7 @@
 #include "shim/driver.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,6 +28,13 @@ bool cw_shim_contains(cw_word address)
     return address >= (cw_word)__ehdr_start && address < (cw_word)__etext;
 }
 
+const char *cw_shim_owner_of(const void *address)
+{
+    Dl_info info;
+    struct link_map *object = NULL;
+    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) && object ? object->l_name : NULL;
+}
+
 void *cw_shim_driver_symbol(const char *symbol)
 {
     // The loader matches this against the soname, whatever path the program used.
@@ -39,14 +47,7 @@ void *cw_shim_driver_symbol(const char *symbol)
     return found;
 }
 
-// Calls a driver function with up to three arguments, looking it up on first use.
-#define ASK(symbol, ...)                                                                                     \
-    __extension__({                                                                                          \
-        static void *_Atomic cached;                                                                         \
-        ask(&cached, #symbol, (const cw_word[CW_SHIM_WORDS]){__VA_ARGS__});                                  \
-    })
-
-static int ask(void *_Atomic *cached, const char *symbol, const cw_word *words)
+int cw_shim_driver_ask(void *_Atomic *cached, const char *symbol, const cw_word *words)
 {
     if (!*cached)
         *cached = cw_shim_driver_symbol(symbol);
@@ -63,9 +64,9 @@ static int ask(void *_Atomic *cached, const char *symbol, const cw_word *words)
 cw_shim_current cw_shim_driver_current(void)
 {
     cw_shim_current current = {0, -1};
-    if (ASK(cuCtxGetCurrent, (cw_word)&current.context) != 0)
+    if (CW_SHIM_ASK(cuCtxGetCurrent, (cw_word)&current.context) != 0)
         current.context = 0;
-    if (current.context && ASK(cuCtxGetDevice, (cw_word)&current.device) != 0)
+    if (current.context && CW_SHIM_ASK(cuCtxGetDevice, (cw_word)&current.device) != 0)
         current.device = -1;
     return current;
 }
@@ -74,24 +75,24 @@ bool cw_shim_driver_primary_is_active(int device)
 {
     unsigned flags = 0;
     int active = 1;
-    return ASK(cuDevicePrimaryCtxGetState, device, (cw_word)&flags, (cw_word)&active) != 0 || active;
+    return CW_SHIM_ASK(cuDevicePrimaryCtxGetState, device, (cw_word)&flags, (cw_word)&active) != 0 || active;
 }
 
 uint32_t cw_shim_driver_devices(cw_record_device devices[CW_RECORD_DEVICES])
 {
     int count = 0;
-    if (ASK(cuDeviceGetCount, (cw_word)&count) != 0 || count < 0)
+    if (CW_SHIM_ASK(cuDeviceGetCount, (cw_word)&count) != 0 || count < 0)
         return 0;
     if (count > CW_RECORD_DEVICES)
         count = CW_RECORD_DEVICES;
     for (int i = 0; i < count; i++) {
         cw_record_device *device = &devices[i];
         *device = (cw_record_device){0};
-        ASK(cuDeviceGetName, (cw_word)device->name, sizeof device->name, i);
-        ASK(cuDeviceGetPCIBusId, (cw_word)device->pci, sizeof device->pci, i);
-        ASK(cuDeviceGetUuid, (cw_word)device->uuid, i);
-        ASK(cuDeviceGetAttribute, (cw_word)&device->major, ATTRIBUTE_CC_MAJOR, i);
-        ASK(cuDeviceGetAttribute, (cw_word)&device->minor, ATTRIBUTE_CC_MINOR, i);
+        CW_SHIM_ASK(cuDeviceGetName, (cw_word)device->name, sizeof device->name, i);
+        CW_SHIM_ASK(cuDeviceGetPCIBusId, (cw_word)device->pci, sizeof device->pci, i);
+        CW_SHIM_ASK(cuDeviceGetUuid, (cw_word)device->uuid, i);
+        CW_SHIM_ASK(cuDeviceGetAttribute, (cw_word)&device->major, ATTRIBUTE_CC_MAJOR, i);
+        CW_SHIM_ASK(cuDeviceGetAttribute, (cw_word)&device->minor, ATTRIBUTE_CC_MINOR, i);
     }
     return (uint32_t)count;
 }
@@ -99,13 +100,13 @@ uint32_t cw_shim_driver_devices(cw_record_device devices[CW_RECORD_DEVICES])
 int cw_shim_driver_version(void)
 {
     int version = 0;
-    return ASK(cuDriverGetVersion, (cw_word)&version) == 0 ? version : 0;
+    return CW_SHIM_ASK(cuDriverGetVersion, (cw_word)&version) == 0 ? version : 0;
 }
 
 bool cw_shim_driver_is_lazy(void)
 {
     int mode = 0;
-    return ASK(cuModuleGetLoadingMode, (cw_word)&mode) == 0 && mode == LAZY_LOADING;
+    return CW_SHIM_ASK(cuModuleGetLoadingMode, (cw_word)&mode) == 0 && mode == LAZY_LOADING;
 }
 
 // The driver logs the reason first, and then a line that only repeats the result.
@@ -123,5 +124,5 @@ static void hear(void *unused, int level, const char *message, size_t length)
 void cw_shim_driver_listen(void)
 {
     void *registration = NULL;
-    ASK(cuLogsRegisterCallback, (cw_word)hear, 0, (cw_word)&registration);
+    CW_SHIM_ASK(cuLogsRegisterCallback, (cw_word)hear, 0, (cw_word)&registration);
 }

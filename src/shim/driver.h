@@ -10,9 +10,19 @@ cw_shim_dlsym_function cw_shim_libc_dlsym(void);
 
 // Whether an address lies in the shim itself.
 bool cw_shim_contains(cw_word address);
+// The file that is mapped there: "" for the executable; NULL for what was made or read at run time.
+const char *cw_shim_owner_of(const void *address);
 
 // An unwrapped function of the libcuda that the program has loaded; NULL if there is none.
 void *cw_shim_driver_symbol(const char *symbol);
+
+// Calls a driver function, looking it up on first use.
+#define CW_SHIM_ASK(symbol, ...)                                                                             \
+    __extension__({                                                                                          \
+        static void *_Atomic cached;                                                                         \
+        cw_shim_driver_ask(&cached, #symbol, (const cw_word[CW_SHIM_WORDS]){__VA_ARGS__});                   \
+    })
+int cw_shim_driver_ask(void *_Atomic *cached, const char *symbol, const cw_word *words);
 
 typedef struct {
     cw_word context; // 0 if none

@@ -2,6 +2,7 @@
 //
 // The shim never chooses a libcuda. The program loads its own by the usual rules, and each function that it
 // gets from there is swapped for a wrapper bound to that very function.
+#include "shim/as_built.h"
 #include "shim/driver.h"
 #include "shim/journal.h"
 #include "shim/old_runtime.h"
@@ -22,7 +23,7 @@ static struct {
     const cw_shim_api *api;
 } bindings[WRAPPER_COUNT];
 
-static int enter(const cw_shim_api *api, cw_shim_function real, const cw_word *words);
+static int enter(const cw_shim_api *api, cw_shim_function real, const cw_word *words, const void *caller);
 
 // clang-format off
 #define EIGHT(each, n) each(n##0) each(n##1) each(n##2) each(n##3) each(n##4) each(n##5) each(n##6) each(n##7)
@@ -35,7 +36,8 @@ static int enter(const cw_shim_api *api, cw_shim_function real, const cw_word *w
     static int wrapper_##n(CW_SHIM_PARAMETERS)                                                               \
     {                                                                                                        \
         const cw_word words[] = {CW_SHIM_ARGUMENTS};                                                         \
-        return enter(bindings[n].api, (cw_shim_function)bindings[n].real, words);                            \
+        return enter(bindings[n].api, (cw_shim_function)bindings[n].real, words,                             \
+                     __builtin_return_address(0));                                                           \
     }
 EACH_WRAPPER(DEFINE_WRAPPER)
 
@@ -70,8 +72,11 @@ static int get_proc_address(cw_shim_function real, const cw_word *words)
     return 0;
 }
 
-static int enter(const cw_shim_api *api, cw_shim_function real, const cw_word *words)
+static int enter(const cw_shim_api *api, cw_shim_function real, const cw_word *words, const void *caller)
 {
+    cw_shim_self.caller = caller;
+    if (api->role == CW_CALL_CAPABILITY)
+        return cw_shim_ask_capability(api, real, words, caller);
     if (api->role == CW_CALL_PROC_ADDRESS)
         return get_proc_address(real, words);
     if (api->role != CW_CALL_EXPORT_TABLE)
@@ -112,7 +117,7 @@ static int call_export(size_t index, const cw_word *words, const void *caller)
             return CW_CU_STUB_LIBRARY;
         targets[index] = real;
     }
-    return enter(api, (cw_shim_function)real, words);
+    return enter(api, (cw_shim_function)real, words, caller);
 }
 
 #define CALL(symbol, ...)                                                                                    \

@@ -68,14 +68,19 @@ static uint64_t text_size(const int pipe_ends[2], cw_word address)
 }
 
 // A cubin ends with its section headers or its program headers.
-static uint64_t cubin_size(const int pipe_ends[2], cw_word address)
+uint64_t cw_shim_cubin_size(const void *start)
 {
     Elf64_Ehdr header;
-    if (!cw_shim_peek(pipe_ends, address, &header, sizeof header))
-        return 0;
+    memcpy(&header, start, sizeof header);
     uint64_t sections = header.e_shoff + (uint64_t)header.e_shnum * header.e_shentsize;
     uint64_t segments = header.e_phoff + (uint64_t)header.e_phnum * header.e_phentsize;
     return sections > segments ? sections : segments;
+}
+
+static uint64_t cubin_size(const int pipe_ends[2], cw_word address)
+{
+    Elf64_Ehdr header;
+    return cw_shim_peek(pipe_ends, address, &header, sizeof header) ? cw_shim_cubin_size(&header) : 0;
 }
 
 // Returns 0 if the image is gone.

@@ -14,6 +14,8 @@ typedef struct {
 
 // The container, cubin or PTX behind what a load call was given: the runtime passes a wrapper.
 const void *cw_shim_image_unwrap(const void *image);
+// Reads only the ELF header.
+uint64_t cw_shim_cubin_size(const void *start);
 
 // Describes the image of a load or link call, while the caller's pointers are valid. Needs the lock.
 cw_shim_image cw_shim_image_of(const cw_shim_call *call);

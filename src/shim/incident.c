@@ -22,7 +22,8 @@ static int importance(const cw_record_incident *incident)
     if (incident->error == 0 || incident->error == CW_CU_INVALID_HANDLE ||
         cw_is_sticky_error(incident->error))
         return 4;
-    if (cw_is_image_error(incident->error) || incident->host_address)
+    if (cw_is_image_error(incident->error) || incident->host_address || incident->doubt.built_for ||
+        (incident->error == CW_CU_NOT_FOUND && incident->role == CW_CALL_LAUNCH))
         return 3;
     return incident->outlived & 1U << CW_CALL_LAUNCH ? 1 : 2;
 }
@@ -192,6 +193,7 @@ static cw_record_incident *earlier_incident(cw_record *record, uint64_t key, int
 static void complete(const cw_shim_call *call, int error, cw_record_incident *incident)
 {
     incident->error = error;
+    incident->doubt = call->doubt;
     memcpy(incident->reason, call->reason, strlen(call->reason) + 1);
     write_kernel(call, error, incident);
     incident->host_address = host_address_of(call);

@@ -40,6 +40,7 @@ static int load(int slot, const cw_word *words)
 {
     cw_shim_function real = (cw_shim_function)cw_shim_pointer(loaders[slot]);
     const void *image = cw_shim_pointer(words[1]);
+    cw_shim_self.caller = NULL;
     if (cw_shim_image_unwrap(image) != image)
         return cw_shim_watch(&cw_shim_apis[CW_API_loadModule], real, words);
     cw_shim_journal_note_runtime(CW_RUNTIME_UNKNOWN_TABLE);

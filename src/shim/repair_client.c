@@ -2,6 +2,7 @@
 
 #include "shim/driver.h"
 #include "shim/journal.h"
+#include "wire/digest.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -38,6 +39,43 @@ bool cw_shim_repair_is_on(void)
 {
     read_address_once();
     return address_size != 0;
+}
+
+bool cw_shim_describe_machine(cw_repair_request *request)
+{
+    static cw_repair_request *known;
+    const cw_repair_request *earlier = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
+    if (earlier) {
+        *request = *earlier;
+        return true;
+    }
+    *request = (cw_repair_request){.driver_version = cw_shim_driver_version(),
+                                   .lazy = cw_shim_driver_is_lazy(),
+                                   .as_built = CW_SHIM_AS_BUILT};
+    request->device_count = cw_shim_driver_devices(request->devices);
+    cw_repair_request *copy = request->device_count ? malloc(sizeof *copy) : NULL;
+    if (copy && !__sync_bool_compare_and_swap(&known, NULL, memcpy(copy, request, sizeof *copy)))
+        free(copy);
+    return request->device_count != 0;
+}
+
+// A library is loaded for every device, but an idle display GPU of another kind must not set off a repair.
+void cw_shim_describe_use(cw_repair_request *request, bool is_library)
+{
+    const cw_record_device *devices = request->devices;
+    bool mixed = false;
+    for (uint32_t i = 1; i < request->device_count; i++)
+        mixed |= devices[i].major != devices[0].major || devices[i].minor != devices[0].minor;
+    int current = mixed ? cw_shim_driver_current().device : 0;
+    for (uint32_t i = 0; i < request->device_count; i++)
+        if ((int)i == current || (mixed && is_library && cw_shim_driver_primary_is_active((int)i)))
+            request->devices_in_use |= 1U << i;
+    if (!request->devices_in_use)
+        request->devices_in_use = 1;
+    if (!is_library) {
+        request->devices[0] = devices[__builtin_ctz(request->devices_in_use)];
+        request->device_count = request->devices_in_use = 1;
+    }
 }
 
 static int open_connection(void)
@@ -122,9 +160,9 @@ static bool is_relevant(const char *variable)
     return false;
 }
 
-static bool put_request(int connection, cw_repair_request *request, const cw_shim_part *parts,
-                        const char *owner)
+static bool put_request(int connection, const cw_shim_question *question)
 {
+    cw_repair_request request = question->request;
     strings out = {malloc(CW_REPAIR_MOST_STRINGS), 0};
     if (!out.data)
         return false;
@@ -132,54 +170,74 @@ static bool put_request(int connection, cw_repair_request *request, const cw_shi
     void *symbol = cw_shim_driver_symbol("cuDeviceGetAttribute");
     if (symbol && dladdr(symbol, &driver) && driver.dli_fname)
         add_path(&out, CW_TAG_DRIVER, driver.dli_fname);
-    if (owner)
-        add_path(&out, CW_TAG_OWNER, owner);
+    if (question->owner)
+        add_path(&out, CW_TAG_OWNER, question->owner);
+    if (question->caller)
+        add_path(&out, CW_TAG_CALLER, question->caller);
+    if (question->kernel)
+        add(&out, CW_TAG_KERNEL, question->kernel);
     for (char **variable = environ; variable && *variable; variable++)
         if (is_relevant(*variable))
             add(&out, CW_TAG_VARIABLE, *variable);
     add_objects(&out);
 
-    request->strings_size = (uint32_t)out.size;
-    bool sent = put(connection, request, sizeof *request);
-    for (uint32_t i = 0; sent && i < request->part_count; i++)
-        sent = put(connection, &parts[i].size, sizeof parts[i].size);
+    request.strings_size = (uint32_t)out.size;
+    bool sent = put(connection, &request, sizeof request);
+    for (uint32_t i = 0; sent && i < request.part_count; i++)
+        sent = put(connection, &question->parts[i].size, sizeof question->parts[i].size);
     sent = sent && put(connection, out.data, out.size);
     free(out.data);
     return sent;
 }
 
-static void obey(cw_shim_answer *answer, const cw_shim_part *parts, uint32_t part_count)
+static bool put_range(int connection, const cw_shim_question *question, cw_repair_order order)
 {
+    const cw_shim_part *part =
+        order.part < question->request.part_count ? &question->parts[order.part] : NULL;
+    if (!part || order.offset > part->size || order.size > part->size - order.offset)
+        return false;
+    if (order.verb == CW_ORDER_SEND)
+        return put(connection, part->start + order.offset, order.size);
+    cw_digest digest = cw_digest_of(part->start + order.offset, order.size);
+    return put(connection, &digest, sizeof digest);
+}
+
+static void obey(cw_shim_answer *answer, const cw_shim_question *question)
+{
+    int connection = answer->connection;
     cw_repair_order order;
     for (;;) {
-        if (!get(answer->connection, &order, sizeof order))
+        if (!get(connection, &order, sizeof order))
             return;
-        if (order.verb != CW_ORDER_SEND)
+        if (order.verb != CW_ORDER_SEND && order.verb != CW_ORDER_DIGEST)
             break;
-        if (order.part >= part_count || order.offset > parts[order.part].size ||
-            order.size > parts[order.part].size - order.offset ||
-            !put(answer->connection, parts[order.part].start + order.offset, order.size))
+        if (!put_range(connection, question, order))
             return;
     }
-    if (order.verb == CW_ORDER_LEAVE_ALIKE || order.verb == CW_ORDER_LEAVE_KIN)
+    answer->built_for = (int)order.built_for;
+    if (order.verb != CW_ORDER_REPLACE) {
         answer->verb = order.verb;
-    char *bytes = order.verb == CW_ORDER_REPLACE && order.size < SSIZE_MAX ? malloc(order.size + 1) : NULL;
-    if (!bytes || !get(answer->connection, bytes, order.size)) {
+        return;
+    }
+    char *bytes = order.size < SSIZE_MAX ? malloc(order.size + order.stubs_size + 2) : NULL;
+    char *stubs = bytes ? bytes + order.size + 1 : NULL;
+    if (!bytes || !get(connection, bytes, order.size) || !get(connection, stubs, order.stubs_size)) {
         free(bytes);
         return;
     }
-    bytes[order.size] = '\0';
-    *answer = (cw_shim_answer){CW_ORDER_REPLACE, bytes, order.size, answer->connection};
+    bytes[order.size] = stubs[order.stubs_size] = '\0';
+    *answer = (cw_shim_answer){CW_ORDER_REPLACE,  bytes, order.size,      connection,
+                               answer->built_for, stubs, order.stubs_size};
 }
 
 // No driver call is a cancellation point, so the program does not expect one here.
-cw_shim_answer cw_shim_repair_ask(cw_repair_request *request, const cw_shim_part *parts, const char *owner)
+cw_shim_answer cw_shim_repair_ask(const cw_shim_question *question)
 {
     int error = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     cw_shim_answer answer = {.verb = CW_ORDER_LEAVE, .connection = open_connection()};
-    if (answer.connection >= 0 && put_request(answer.connection, request, parts, owner))
-        obey(&answer, parts, request->part_count);
+    if (answer.connection >= 0 && put_request(answer.connection, question))
+        obey(&answer, question);
     if (answer.connection >= 0 && !answer.replacement)
         close(answer.connection);
     pthread_setcancelstate(cancel_state, NULL);

@@ -4,13 +4,14 @@
 #include "shim/repair_hook.h"
 
 #include "shim/driver.h"
+#include "shim/first_use.h"
+#include "shim/frames.h"
 #include "shim/image.h"
 #include "shim/pool.h"
 #include "shim/repair_client.h"
 
-#include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,7 +32,7 @@ typedef struct {
 } image_load;
 
 // Makes the program's call, with `replacement` in place of its image, or unchanged if that is NULL.
-static int forward_load(const image_load *load, const void *replacement)
+static int call_load(const image_load *load, const void *replacement)
 {
     const cw_shim_call *call = load->call;
     if (!replacement)
@@ -45,6 +46,14 @@ static int forward_load(const image_load *load, const void *replacement)
         real = (cw_shim_function)cw_shim_driver_symbol(load->is_library ? "cuLibraryLoadData"
                                                                         : "cuModuleLoadData");
     return real ? cw_shim_invoke(real, words) : CW_CU_NOT_FOUND;
+}
+
+static int forward_load(const image_load *load, const void *replacement)
+{
+    int result = call_load(load, replacement);
+    if (!result)
+        cw_shim_frame_add(load->call, 0, NULL);
+    return result;
 }
 
 static uint64_t field(const char *at, size_t size)
@@ -64,19 +73,28 @@ static bool is_container(const char *start, uint64_t limit)
     return limit >= CONTAINER_HEADER && strncmp(start, CONTAINER_MAGIC, 4) == 0;
 }
 
-// Empty for a bare cubin, of which nothing can be made.
+static bool is_cubin(const char *start, uint64_t limit)
+{
+    return limit >= sizeof(Elf64_Ehdr) && strncmp(start, ELFMAG, SELFMAG) == 0;
+}
+
 static cw_shim_part measure(const char *start, uint64_t limit)
 {
     if (is_container(start, limit)) {
         uint64_t entries = field(start + 8, 8);
         return (cw_shim_part){start, entries <= limit - CONTAINER_HEADER ? CONTAINER_HEADER + entries : 0};
     }
-    return (cw_shim_part){start, *start == ELFMAG0 ? 0 : strnlen(start, limit)};
+    uint64_t size = is_cubin(start, limit) ? cw_shim_cubin_size(start) : strnlen(start, limit);
+    return (cw_shim_part){start, size <= limit ? size : 0};
 }
 
-// Adds all that the driver's choice depends on: each entry's kind, version, SM and flags, or PTX's preamble.
+// Adds all that the driver's choice depends on: each entry's kind, version, SM and flags, a cubin's ABI and
+// flags, or PTX's preamble.
 static uint64_t add_shape(uint64_t shape, cw_shim_part part)
 {
+    if (is_cubin(part.start, part.size))
+        return mix(mix(shape, field(part.start + EI_CLASS, 8)),
+                   field(part.start + offsetof(Elf64_Ehdr, e_flags), 4));
     if (!is_container(part.start, part.size)) {
         size_t size = part.size < LONGEST_PREAMBLE ? part.size : LONGEST_PREAMBLE;
         const char *end = memmem(part.start, size, "\n.address_size", 14);
@@ -106,43 +124,6 @@ static bool is_left_alone(uint64_t shape, bool learn)
             return true;
     }
     return false;
-}
-
-// False before cuInit.
-static bool describe_machine(cw_repair_request *request)
-{
-    static cw_repair_request *known;
-    const cw_repair_request *earlier = __atomic_load_n(&known, __ATOMIC_ACQUIRE);
-    if (earlier) {
-        *request = *earlier;
-        return true;
-    }
-    *request =
-        (cw_repair_request){.driver_version = cw_shim_driver_version(), .lazy = cw_shim_driver_is_lazy()};
-    request->device_count = cw_shim_driver_devices(request->devices);
-    cw_repair_request *copy = request->device_count ? malloc(sizeof *copy) : NULL;
-    if (copy && !__sync_bool_compare_and_swap(&known, NULL, memcpy(copy, request, sizeof *copy)))
-        free(copy);
-    return request->device_count != 0;
-}
-
-// A library is loaded for every device, but an idle display GPU of another kind must not set off a repair.
-static void describe_use(cw_repair_request *request, bool is_library)
-{
-    const cw_record_device *devices = request->devices;
-    bool mixed = false;
-    for (uint32_t i = 1; i < request->device_count; i++)
-        mixed |= devices[i].major != devices[0].major || devices[i].minor != devices[0].minor;
-    int current = mixed ? cw_shim_driver_current().device : 0;
-    for (uint32_t i = 0; i < request->device_count; i++)
-        if ((int)i == current || (mixed && is_library && cw_shim_driver_primary_is_active((int)i)))
-            request->devices_in_use |= 1U << i;
-    if (!request->devices_in_use)
-        request->devices_in_use = 1;
-    if (!is_library) {
-        request->devices[0] = devices[__builtin_ctz(request->devices_in_use)];
-        request->device_count = request->devices_in_use = 1;
-    }
 }
 
 // The driver may read an image until it is unloaded. Each distinct one is kept once, for good. NULL if there
@@ -184,39 +165,52 @@ static int load_replacement(const image_load *load, const cw_shim_answer *answer
     return kept ? forward_load(load, load->is_wrapped ? kept : kept->container) : CW_CU_OUT_OF_MEMORY;
 }
 
-// "" for the executable; NULL for an image that was made or read at run time.
-static const char *owner_of(const void *address)
+// A runtime's image lasts as long as its module. Any other may be freed once it is loaded.
+static int load_translation(const image_load *load, const cw_shim_question *question,
+                            const cw_shim_answer *answer)
 {
-    Dl_info info;
-    struct link_map *object = NULL;
-    return dladdr1(address, &info, (void **)&object, RTLD_DL_LINKMAP) && object ? object->l_name : NULL;
+    bool lasts = question->owner && load->image && load->image != question->parts->start;
+    cw_shim_deferred *deferred = answer->stubs_size ? cw_shim_deferred_make(question, answer, lasts) : NULL;
+    if (answer->stubs_size && !deferred) {
+        free(answer->replacement);
+        return CW_CU_OUT_OF_MEMORY;
+    }
+    int result = load_replacement(load, answer);
+    if (!result && !cw_shim_frame_add(load->call, answer->built_for, deferred))
+        result = CW_CU_OUT_OF_MEMORY;
+    if (result)
+        cw_shim_deferred_free(deferred);
+    return result;
 }
 
 static int load_parts(const image_load *load, const cw_shim_part *parts, uint32_t count)
 {
-    cw_repair_request request;
-    if (!parts[0].size || !describe_machine(&request))
+    cw_shim_question question = {.parts = parts};
+    cw_repair_request *request = &question.request;
+    if (!parts[0].size || !cw_shim_describe_machine(request))
         return forward_load(load, NULL);
-    describe_use(&request, load->is_library);
-    request.question = CW_ASK_LOAD;
-    request.old_runtime = load->is_wrapped;
-    request.part_count = count;
-    uint64_t shape = mix(request.devices_in_use, request.devices[0].major * 10 + request.devices[0].minor);
+    cw_shim_describe_use(request, load->is_library);
+    request->question = CW_ASK_LOAD;
+    request->old_runtime = load->is_wrapped;
+    request->part_count = count;
+    uint64_t shape = mix(request->devices_in_use, request->devices[0].major * 10 + request->devices[0].minor);
     for (uint32_t i = 0; i < count; i++)
         shape = add_shape(shape, parts[i]);
     if (is_left_alone(shape, false))
         return forward_load(load, NULL);
-    const char *owner = load->path ? load->path : owner_of(parts[0].start);
+    const char *owner = question.owner = load->path ? load->path : cw_shim_owner_of(parts[0].start);
     uint64_t kin = mix(shape, owner ? cw_shim_hash(owner, strlen(owner)) : 0);
     if (is_left_alone(kin, false))
         return forward_load(load, NULL);
 
-    cw_shim_answer answer = cw_shim_repair_ask(&request, parts, owner);
+    question.caller = owner ? NULL : cw_shim_owner_of(cw_shim_self.caller);
+    cw_shim_answer answer = cw_shim_repair_ask(&question);
     is_left_alone(kin, answer.verb == CW_ORDER_LEAVE_KIN);
     is_left_alone(shape, answer.verb == CW_ORDER_LEAVE_ALIKE);
     if (!answer.replacement)
         return forward_load(load, NULL);
-    int result = load_replacement(load, &answer);
+    int result =
+        answer.built_for ? load_translation(load, &question, &answer) : load_replacement(load, &answer);
     cw_shim_repair_confirm(&answer, result);
     return result ? forward_load(load, NULL) : 0;
 }
@@ -260,16 +254,17 @@ static int link_data(const cw_shim_call *call)
 {
     enum { TYPE = 1, DATA = 2, SIZE = 3 };
     int result = cw_shim_invoke(call->real, call->words);
-    cw_repair_request request;
+    cw_shim_question question = {0};
     if (result != CW_CU_UNSUPPORTED_PTX_VERSION || (int)call->words[TYPE] != JIT_INPUT_PTX ||
-        !describe_machine(&request))
+        !cw_shim_describe_machine(&question.request))
         return result;
-    describe_use(&request, false);
-    request.question = CW_ASK_LINK;
-    request.part_count = 1;
+    cw_shim_describe_use(&question.request, false);
+    question.request.question = CW_ASK_LINK;
+    question.request.part_count = 1;
     const char *text = cw_shim_pointer(call->words[DATA]);
-    cw_shim_part part = {text, strnlen(text, call->words[SIZE])};
-    cw_shim_answer answer = cw_shim_repair_ask(&request, &part, owner_of(text));
+    question.parts = &(cw_shim_part){text, strnlen(text, call->words[SIZE])};
+    question.owner = cw_shim_owner_of(text);
+    cw_shim_answer answer = cw_shim_repair_ask(&question);
     if (!answer.replacement)
         return result;
     cw_word words[CW_SHIM_WORDS];
@@ -284,7 +279,7 @@ static int link_data(const cw_shim_call *call)
 
 static void correct_variables(void)
 {
-    cw_shim_answer answer = cw_shim_repair_ask(&(cw_repair_request){.question = CW_ASK_START}, NULL, NULL);
+    cw_shim_answer answer = cw_shim_repair_ask(&(cw_shim_question){.request.question = CW_ASK_START});
     if (!answer.replacement)
         return;
     for (char *next = answer.replacement; next < answer.replacement + answer.size;) {
@@ -301,20 +296,23 @@ static void correct_variables(void)
     free(answer.replacement);
 }
 
-int cw_shim_forward(const cw_shim_call *call)
+int cw_shim_forward(cw_shim_call *call)
 {
     static pthread_once_t variables_once = PTHREAD_ONCE_INIT;
     enum cw_call_role role = call->api->role;
-    if ((role != CW_CALL_INIT && role != CW_CALL_LINK && role != CW_CALL_LOAD) || !cw_shim_repair_is_on())
-        return cw_shim_invoke(call->real, call->words);
-    if (call->api == &cw_shim_apis[CW_API_cuInit]) // it reads the variables that choose the GPU
+    if (role != CW_CALL_INIT && role != CW_CALL_LINK && role != CW_CALL_LOAD)
+        return cw_shim_follows_frames ? cw_shim_use_kernels(call) : cw_shim_invoke(call->real, call->words);
+    bool repairs = cw_shim_repair_is_on();
+    if (repairs && call->api == &cw_shim_apis[CW_API_cuInit]) // it reads the variables that choose the GPU
         pthread_once(&variables_once, correct_variables);
-    if (call->api == &cw_shim_apis[CW_API_cuLinkAddData_v2])
+    if (repairs && call->api == &cw_shim_apis[CW_API_cuLinkAddData_v2])
         return link_data(call);
     if (role != CW_CALL_LOAD)
         return cw_shim_invoke(call->real, call->words);
     image_load load = {
         call, cw_shim_pointer(cw_shim_argument(call, 'i')), cw_shim_pointer(cw_shim_argument(call, 'p')),
         call->api == &cw_shim_apis[CW_API_loadModule], cw_shim_made_kind(call) == CW_HANDLE_LIBRARY};
+    if (!repairs)
+        return forward_load(&load, NULL);
     return load.path ? load_file(&load) : load_image(&load);
 }

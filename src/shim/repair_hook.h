@@ -4,8 +4,8 @@
 
 #include "shim/call.h"
 
-// Makes the call: under `cuwhy run --fix` with its image repaired, and otherwise as it is. Returns the result
-// for the program. The shim's lock must not be held.
-int cw_shim_forward(const cw_shim_call *call);
+// Makes the call: under `cuwhy run --fix` with its image repaired or its stub replaced, and otherwise as it
+// is. Returns the result for the program. The shim's lock must not be held.
+int cw_shim_forward(cw_shim_call *call);
 
 #endif

@@ -2,6 +2,7 @@
 // system call, unless it creates or destroys something.
 #include "shim/watch.h"
 
+#include "shim/frames.h"
 #include "shim/image.h"
 #include "shim/incident.h"
 #include "shim/journal.h"
@@ -164,6 +165,12 @@ static void after_creation(const cw_shim_call *call)
     cw_shim_unlock();
 }
 
+static void end_context(cw_word context, const cw_shim_call *call)
+{
+    cw_shim_handles_orphan(context, &call->site);
+    cw_shim_frames_end_context(context, call->site.time);
+}
+
 static void after_destruction(const cw_shim_call *call, int error)
 {
     cw_shim_handle *doomed = doomed_handle(call);
@@ -173,7 +180,7 @@ static void after_destruction(const cw_shim_call *call, int error)
         doomed->state = CW_HANDLE_LIVE;
     }
     if (!error && call->operand_count && call->operands[0].kind == CW_HANDLE_CONTEXT)
-        cw_shim_handles_orphan(call->operands[0].value, &call->site);
+        end_context(call->operands[0].value, call);
     cw_shim_unlock();
 }
 
@@ -183,7 +190,7 @@ static void after_primary_end(const cw_shim_call *call)
     if (!strstr(call->api->symbol, "Reset") && cw_shim_driver_primary_is_active(device))
         return;
     cw_shim_lock();
-    cw_shim_handles_orphan(cw_shim_handles_primary(device), &call->site);
+    end_context(cw_shim_handles_primary(device), call);
     cw_shim_unlock();
 }
 
@@ -268,6 +275,7 @@ int cw_shim_watch(const cw_shim_api *api, cw_shim_function real, const cw_word *
     call.operand_count = 0;
     call.site = (cw_shim_site){0};
     call.incident = NULL;
+    call.doubt = (cw_translation_doubt){0};
     call.reason[0] = '\0';
     cw_shim_self.call = &call;
     int error = watch_call(&call);

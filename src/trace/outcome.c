@@ -36,3 +36,20 @@ void cw_trace_add_outcome(cw_report *report, cw_finding *finding, const cw_trace
     if (file && !finding->files.count && !finding->artifact)
         CW_PUSH(arena, finding->files, file);
 }
+
+void cw_trace_add_doubt(cw_report *report, cw_finding *finding, cw_translation_doubt doubt)
+{
+    cw_evidence_add(
+        report, finding, CW_INFERRED,
+        "the cause may be host code that picks a path by the GPU, while its kernels were built for sm_%d",
+        doubt.built_for);
+    if (!doubt.as_built)
+        cw_fix_add(
+            report, finding, NULL,
+            "if so, add --as-built to `cuwhy run --fix`, which tells the program that the GPU is sm_%d",
+            doubt.built_for);
+    else if (doubt.shared_asked)
+        cw_fix_add(report, finding, NULL,
+                   "try without --as-built: the program may count on all the shared memory of sm_%d",
+                   doubt.built_for);
+}

@@ -158,6 +158,7 @@ static cw_incident read_incident(reader *in, const cw_record_incident *recorded)
         .site = cw_record_read_site(view, &recorded->site),
         .handles = {read_handle(view, &recorded->handles[0]), read_handle(view, &recorded->handles[1])},
         .device = recorded->device,
+        .doubt = recorded->doubt,
         .kernel = CW_RECORD_TEXT(arena, recorded->kernel),
         .reason = read_reason(arena, recorded)};
     if (!incident.kernel && !cw_is_sticky_error(incident.error))
@@ -179,7 +180,8 @@ static bool is_worth_reading(const cw_record *record, const cw_traced_process *p
     for (const cw_record_incident *at = record->incidents; at < record->incidents + CW_RECORD_INCIDENTS;
          at++) {
         bool is_ordinary = at->error == CW_CU_OUT_OF_MEMORY ||
-                           (at->error == CW_CU_NOT_FOUND && !at->image_address && !at->host_address) ||
+                           (at->error == CW_CU_NOT_FOUND && !at->image_address && !at->host_address &&
+                            at->role != CW_CALL_LAUNCH) ||
                            at->role == CW_CALL_INIT;
         if (at->stage != CW_INCIDENT_FREE && (process->failed || process->forked || !is_ordinary))
             return true;

@@ -63,6 +63,7 @@ typedef struct {
     cw_traced_handle handles[2];
     CW_VEC(cw_call_site) creations; // of the same kind of handle, within a second of it
     int device;
+    cw_translation_doubt doubt;
     // These may be NULL.
     const char *kernel;              // mangled; after a sticky error, the last that the thread launched
     const char *reason;              // in the driver's words

@@ -8,7 +8,7 @@
 #include "base/demangle.h"
 #include "check/check.h"
 
-enum { MOST_FINDINGS = 10, DEVICE_ASSERT = 710 };
+enum { MOST_FINDINGS = 10 };
 
 #define SEEN(...) cw_evidence_add(report, finding, CW_OBSERVED, __VA_ARGS__)
 
@@ -114,8 +114,10 @@ static cw_finding *blame_kernel(const inquiry *in, const cw_incident *incident)
 {
     cw_report *report = in->report;
     cw_finding *finding =
-        cw_finding_add(report, CW_CODE_NOT_SETUP, CW_ERROR, "a kernel %s; the installation is not at fault",
-                       incident->error == DEVICE_ASSERT ? "failed an assertion" : "faulted on the GPU");
+        cw_finding_add(report, CW_CODE_NOT_SETUP, CW_ERROR, "a kernel %s%s",
+                       incident->error == CW_CU_ASSERT ? "failed an assertion" : "faulted on the GPU",
+                       incident->doubt.built_for ? ", after translated code had been launched"
+                                                 : "; the installation is not at fault");
     cw_trace_add_outcome(report, finding, in->trace, incident);
     cw_evidence_add(report, finding, CW_INFERRED,
                     "kernels run asynchronously, so that call was only the first to notice");
@@ -130,9 +132,31 @@ static cw_finding *blame_kernel(const inquiry *in, const cw_incident *incident)
         SEEN("before that, %s ran out of memory; if that went unchecked, it is the cause",
              cw_call_label(in->arena, &allocation->site));
     // A failing GPU gives the same errors, though far more rarely.
-    finding->certainty = incident->error == DEVICE_ASSERT ? CW_CERTAIN : CW_LIKELY;
+    finding->certainty = incident->error == CW_CU_ASSERT ? CW_CERTAIN : CW_LIKELY;
     cw_fix_add(report, finding, "export CUDA_LAUNCH_BLOCKING=1",
                "run it again so that the faulty launch itself fails");
+    if (incident->doubt.built_for) {
+        finding->certainty = CW_POSSIBLE;
+        cw_trace_add_doubt(report, finding, incident->doubt);
+    }
+    return finding;
+}
+
+// A program may try a size and fall back on a smaller one, but a launch is meant to run.
+static cw_finding *blame_shared_memory(const inquiry *in, const cw_incident *incident)
+{
+    cw_translation_doubt doubt = incident->doubt;
+    cw_finding *finding = blame_call(
+        in, incident, CW_CODE_CALL_FAILED,
+        cw_format(in->arena,
+                  "asked for %u bytes of shared memory for a translated kernel, which may have %u here",
+                  doubt.shared_asked, doubt.shared_allowed));
+    if (incident->role != CW_CALL_LAUNCH && !cw_was_fatal(incident)) {
+        finding->severity = CW_WARNING;
+        cw_evidence_add(in->report, finding, CW_INFERRED,
+                        "the program may have expected this error and handled it");
+    }
+    cw_trace_add_doubt(in->report, finding, doubt);
     return finding;
 }
 
@@ -177,6 +201,8 @@ static cw_finding *blame(const inquiry *in, const cw_incident *incident, bool ha
         return attempts_work(incident) ? blame_fork(in, incident) : NULL;
     if (cw_is_sticky_error(error))
         return blame_kernel(in, incident);
+    if (incident->doubt.shared_asked)
+        return blame_shared_memory(in, incident);
     if (cw_trace_is_refusal(in->arena, incident))
         return had_consequence || refusal_matters(incident)
                    ? cw_trace_blame_code(in->report, in->trace, incident)

@@ -2,6 +2,7 @@
 #ifndef CW_TRACE_TRACE_H
 #define CW_TRACE_TRACE_H
 
+#include "base/map.h"
 #include "os/launch.h"
 #include "report/terminal.h"
 #include "trace/outcome.h"
@@ -11,6 +12,8 @@ typedef struct {
     cw_strings variables; // NAME=value, set for the command
     cw_slice shim;        // the library to preload
     int most_runs;
+    cw_map *kernels_used; // if set, gets their mangled names, in the caller's arena
+    bool as_built;        // for `run --fix`: the shim is the one that reports the build's compute capability
     // Completes the report of each run. May be NULL.
     void (*amend)(const void *context, const cw_trace *trace, cw_report *report);
     const void *context;
@@ -36,9 +39,13 @@ static inline bool cw_run_has_failed(const cw_run *run)
 
 void cw_put_run(cw_terminal *out, const cw_run *run);
 
-// The file of --json, which the ranks of a job may share: it ends up with the gravest of their reports. Open
-// it before the run. Both fail with errno set, the first by returning -1; the second closes the file.
-int cw_run_json_open(const char *path);
+// The ranks of a job may share the file of --json or --kernels-used. It ends up with the gravest of their
+// reports, or with the kernels of them all. Open it before the run. These fail with errno set, the first by
+// returning -1; the others close the file.
+int cw_run_file_open(const char *path);
 bool cw_run_json_write(cw_arena *arena, const cw_run *run, int file);
+bool cw_run_kernels_write(cw_arena *arena, cw_map *kernels, int file);
+// Adds each line of the file to the set.
+void cw_run_kernels_read(cw_arena *arena, cw_map *kernels, int file);
 
 #endif

@@ -1,5 +1,8 @@
 #include "trace/trace.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "os/system.h"
 #include "trace/conclude.h"
 #include "trace/read.h"
@@ -21,6 +24,15 @@ static void run_once(const cw_run_request *request, const cw_launchpad *pad, cw_
         request->amend(request->context, &run->trace, &run->report);
 }
 
+static void collect_kernels(cw_arena *arena, cw_map *kernels, const cw_launchpad *pad)
+{
+    int file = open(cw_format(arena, CW_RECORD_KERNELS, pad->folder), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (file < 0)
+        return;
+    cw_run_kernels_read(arena, kernels, file);
+    close(file);
+}
+
 bool cw_trace_run(cw_arena *arena, cw_run_request request, cw_run *run, cw_error *error)
 {
     cw_launchpad pad;
@@ -28,9 +40,13 @@ bool cw_trace_run(cw_arena *arena, cw_run_request request, cw_run *run, cw_error
         return false;
     CW_PUSH(arena, request.variables, cw_format(arena, CW_RECORD_FOLDER_VARIABLE "=%s", pad.folder));
     *run = (cw_run){.most_runs = request.most_runs};
-    do
+    if (request.kernels_used)
+        CW_PUSH(arena, request.variables, CW_RECORD_KERNELS_VARIABLE "=1");
+    do {
         run_once(&request, &pad, run);
-    while (run->runs < run->most_runs && !cw_run_has_failed(run) && !run->end.interrupted);
+        if (request.kernels_used)
+            collect_kernels(arena, request.kernels_used, &pad);
+    } while (run->runs < run->most_runs && !cw_run_has_failed(run) && !run->end.interrupted);
     cw_launchpad_close(&pad);
     return true;
 }

@@ -23,6 +23,7 @@ enum cw_call_role {
     CW_CALL_PRIMARY_END, // releases or resets a device's primary context
     CW_CALL_PROC_ADDRESS,
     CW_CALL_EXPORT_TABLE,
+    CW_CALL_CAPABILITY, // may tell the GPU's compute capability
 };
 
 // The values are the letters of shim/calls.def.
@@ -54,8 +55,16 @@ enum {
     CW_HANDLE_INHERITED = 16 // made before a fork
 };
 
+// Why a failure may come from host code that picks by the GPU, while its kernels were built for an older one.
+typedef struct {
+    int built_for; // the architecture of translated code that was involved; 0 if there is no such doubt
+    int as_built;  // the process ran under --as-built
+    unsigned shared_asked, shared_allowed; // bytes, if that was the failure
+} cw_translation_doubt;
+
 // The driver errors that the shim and the rules treat specially (CUresult in cuda.h).
 enum {
+    CW_CU_INVALID_VALUE = 1,
     CW_CU_OUT_OF_MEMORY = 2,
     CW_CU_NOT_INITIALIZED = 3,
     CW_CU_DEINITIALIZED = 4,
@@ -69,6 +78,10 @@ enum {
     CW_CU_NOT_READY = 600,
     CW_CU_PEER_ALREADY_ENABLED = 704,
     CW_CU_CONTEXT_IS_DESTROYED = 709,
+    CW_CU_ASSERT = 710,
+    CW_CU_ILLEGAL_INSTRUCTION = 715,
+    CW_CU_LAUNCH_FAILED = 719,
+    CW_CU_NOT_SUPPORTED = 801,
 };
 
 // Errors that mean the driver found no usable code in an image.

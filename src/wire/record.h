@@ -15,6 +15,9 @@
 #define CW_RECORD_FILE "%s/record-%u"     // folder, slot
 #define CW_RECORD_IMAGE "%s/image-%u-%u"  // folder, slot, image number
 #define CW_RECORD_OVERFLOW "%s/no-record" // exists if some process could not get a record
+// If the variable is set, each process appends the kernels that it uses to the file, one a line.
+#define CW_RECORD_KERNELS_VARIABLE "CUWHY_RUN_KERNELS"
+#define CW_RECORD_KERNELS "%s/kernels"
 
 enum {
     CW_RECORD_SLOTS = 256, // processes with a record at one time
@@ -63,6 +66,7 @@ typedef struct {
     uint64_t host_address;  // of the kernel or variable, if an old runtime failed the call by itself
     uint32_t image_number;  // of the saved copy, from 1; 0 if none
     uint32_t neighbour_count;
+    cw_translation_doubt doubt;
     cw_record_site site;
     cw_record_site next_launch; // the thread's next launch, if that succeeded
     cw_record_handle handles[2];

@@ -11,7 +11,8 @@ from fix_builds import PATH_WITHOUT_PTXAS
 TESTS = Path(__file__).resolve().parent.parent
 LOADER = [sys.executable, TESTS / "support" / "fix_loader.py"]
 HEADER = ".version {}\n.target {}\n.address_size 64\n"
-MODEST = ".visible .entry modest(.param .u64 out) { ret; }\n"
+STORE = "{\n.reg .b64 at;\nld.param.u64 at, [out];\nst.global.u32 [at], 1;\nret; }\n"
+MODEST = ".visible .entry modest(.param .u64 out) " + STORE
 HELPER = ".func helper() {\n.reg .b64 x;\nadd.f32x2 x, x, x;\nret; }\n"
 DEMANDING = HELPER + ".visible .entry demanding(.param .u64 out) {\ncall helper;\nret; }\n"
 

@@ -9,6 +9,8 @@ static const char refusal[] =
 static const cw_option options[] = {{"repeat", "N", .help = "Linux only"},
                                     {"json", "FILE", "Linux only", .value_optional = true},
                                     {"fix", .help = "Linux only"},
+                                    {"as-built", .help = "Linux only"},
+                                    {"kernels-used", "FILE", .help = "Linux only"},
                                     {0}};
 
 static int run(cw_args *args)

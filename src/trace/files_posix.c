@@ -1,3 +1,4 @@
+// The files that `run` writes for the user.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -23,7 +24,7 @@ static bool is_regular(int file)
     return fstat(file, &info) == 0 && S_ISREG(info.st_mode);
 }
 
-int cw_run_json_open(const char *path)
+int cw_run_file_open(const char *path)
 {
     struct stat info;
     bool special = stat(path, &info) == 0 && !S_ISREG(info.st_mode);
@@ -63,18 +64,49 @@ static int gravity(const json_t *document)
            (run != NULL);
 }
 
+static bool replace_text(int file, const char *text)
+{
+    return (!is_regular(file) || (ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0)) &&
+           dprintf(file, "%s", text) >= 0;
+}
+
 bool cw_run_json_write(cw_arena *arena, const cw_run *run, int file)
 {
     json_t *document = document_of(run), *present = NULL;
-    bool regular = is_regular(file);
-    if (regular) {
+    if (is_regular(file)) {
         lock(file, F_OFD_SETLKW, F_WRLCK, WRITING);
         present = json_loadfd(file, 0, NULL);
     }
     bool outweighed = gravity(present) >= gravity(document);
     json_decref(present);
     const char *text = cw_json_dump(arena, document);
-    bool written = outweighed || ((!regular || (ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0)) &&
-                                  dprintf(file, "%s", text) >= 0);
+    bool written = outweighed || replace_text(file, text);
+    return close(file) == 0 && written;
+}
+
+void cw_run_kernels_read(cw_arena *arena, cw_map *kernels, int file)
+{
+    cw_arena scratch = {0};
+    cw_text all = {.arena = &scratch};
+    char piece[16384];
+    for (ssize_t got; (got = pread(file, piece, sizeof piece, (off_t)all.size)) > 0;)
+        cw_text_add_bytes(&all, piece, (size_t)got);
+    cw_strings names = cw_split(&scratch, cw_text_string(&all), '\n');
+    CW_EACH(name, names)
+        cw_map_add(arena, kernels, *name);
+    cw_arena_free(&scratch);
+}
+
+bool cw_run_kernels_write(cw_arena *arena, cw_map *kernels, int file)
+{
+    if (is_regular(file)) {
+        lock(file, F_OFD_SETLKW, F_WRLCK, WRITING);
+        cw_run_kernels_read(arena, kernels, file);
+    }
+    cw_text text = {.arena = arena};
+    cw_strings names = cw_map_keys(arena, kernels);
+    CW_EACH(name, names)
+        cw_text_addf(&text, "%s\n", *name);
+    bool written = replace_text(file, cw_text_string(&text));
     return close(file) == 0 && written;
 }
