@@ -4,6 +4,7 @@ Run it natively, and under `cuwhy run --fix` with a PyTorch that lacks code for 
 """
 
 import importlib
+import itertools
 import json
 import statistics
 import sys
@@ -58,7 +59,7 @@ def main() -> None:
         optimiser.step()
         losses.append(loss.item())
         times.append(time.perf_counter())
-    steps = [after - before for before, after in zip(times, times[1:])]
+    steps = [after - before for before, after in itertools.pairwise(times)]
     figures = {"first_s": round(steps[0], 3), "steady_ms": round(statistics.median(steps[5:]) * 1000, 3)}
     print(json.dumps(figures | {"losses": losses[::7]}))
 

@@ -63,8 +63,8 @@ static _Noreturn void *keep_telling(void *context)
     const watch *what = context;
     for (;;)
         if (pause_for(what, WATCH_MS))
-            dprintf(STDERR_FILENO, "cuwhy: compiling %s (module %u of this run, %d s so far)\n",
-                    what->subject, what->board->compilations, seconds_of(what));
+            dprintf(STDERR_FILENO, "cuwhy: compiling %s (step %u of this run, %d s so far)\n", what->subject,
+                    what->board->compilations, seconds_of(what));
 }
 
 void cw_watch_compilation(cw_arena *arena, const cw_channel *channel, cw_board *board, int sm)

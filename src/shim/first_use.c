@@ -28,7 +28,7 @@ static void leave_context(bool pushed)
         CW_SHIM_ASK(cuCtxPopCurrent_v2, (cw_word)&context);
 }
 
-// A library's real kernel is a CUkernel, whose function in a context is what a graph's node gives back.
+// A library's real kernel is a CUkernel, which has a function in each context.
 static int load_real(const cw_shim_member *member, bool launches, cw_word *real)
 {
     cw_shim_frame *frame = member->frame;
@@ -81,9 +81,11 @@ static cw_word *copy_structure(cw_word *argument, cw_word *copy, size_t size)
     return copy;
 }
 
+// Runtime 13 gives both the CUfunction and the CUkernel, and finds its host function again by the second.
 static int redirect_node(cw_word *node)
 {
-    return redirect(node[0] ? node : node + NODE_KERNEL, true);
+    int error = redirect(node, true);
+    return error ? error : redirect(node + NODE_KERNEL, true);
 }
 
 static int redirect_devices(cw_word *argument, cw_word *copy)

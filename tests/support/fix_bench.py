@@ -17,8 +17,8 @@ HELPER = ".func helper() {\n.reg .b64 x;\nadd.f32x2 x, x, x;\nret; }\n"
 DEMANDING = HELPER + ".visible .entry demanding(.param .u64 out) {\ncall helper;\nret; }\n"
 
 
-def build_driver(folder):
-    source = TESTS / "standin" / "fix_driver.c"
+def build_driver(folder, name="fix_driver.c"):
+    source = TESTS / "standin" / name
     compile_ = ["cc", "-shared", "-fPIC", "-D_GNU_SOURCE", "-Wl,-soname,libcuda.so.1,-Bsymbolic", source]
     subprocess.run([*compile_, "-o", folder / "libcuda.so.1"], check=True)
 
@@ -56,8 +56,8 @@ class Bench:
         tool("ptxas", f"-arch=sm_{sm}", ptx, "-o", f"{sm}.cubin", cwd=self.folder)
         return ("elf", sm, f"{sm}.cubin")
 
-    def run(self, *command, fix=True, **variables):
-        options = ["--fix"] * fix + ["--json=report.json", "--"]
+    def run(self, *command, fix=True, options=(), **variables):
+        options = ["--fix"] * fix + [*options, "--json=report.json", "--"]
         outcome = self.cuwhy("run", *options, *command, env=self.environment | variables, cwd=self.folder)
         print(outcome.err)
         outcome.all = json.loads((self.folder / "report.json").read_text())["findings"]
