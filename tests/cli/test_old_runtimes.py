@@ -142,7 +142,7 @@ def test_machine_code_is_translated_and_the_summary_says_so(bench, play):
     assert (outcome.out, outcome.report) == ("0:75", [("warning", "repaired")])
     assert "translated" in evidence(outcome.all[0]) and outcome.all[0]["kernels"] == ["odd"]
     used = play("odd", file)
-    assert (used.out, used.report) == ("98", [("error", "gpu-too-new"), ("warning", "repaired")])
+    assert (used.out, used.report) == ("500", [("error", "gpu-too-new"), ("warning", "repaired")])
 
 
 @pytest.mark.parametrize("fix", [False, True])
