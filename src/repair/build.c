@@ -72,7 +72,9 @@ static attempt try_compiler(const builder *b, const cw_ptx_compiler *compiler)
 {
     const cw_build_order *order = b->order;
     attempt next = {.compiler = *compiler,
-                    .job = {.sm = order->sm, .relocatable = order->relocatable},
+                    .job = {.sm = order->sm,
+                            .relocatable = order->relocatable,
+                            .is_urgent = order->selection.arrangement == CW_FRAME},
                     .texts = cw_alloc(b->arena, order->units.count * sizeof *next.texts)};
     for (size_t i = 0; compiler->path && i < order->units.count; i++) {
         cw_unit unit = b->units[i];

@@ -22,6 +22,7 @@ typedef struct {
     int sm;
     bool arch_specific;
     bool relocatable; // the units were compiled for a device link
+    bool is_urgent;   // a program waits for all its kernels, so it may take several processors
     CW_VEC(cw_unit) units;
 } cw_compile_job;
 

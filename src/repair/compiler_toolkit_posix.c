@@ -67,13 +67,16 @@ static int run_logged(cw_strings argv, FILE *log)
     return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
-static cw_compiled assemble(cw_arena *arena, const char *ptxas, const cw_compile_job *job, FILE *files[3])
+static cw_compiled assemble(cw_arena *arena, const cw_ptx_compiler *ptxas, const cw_compile_job *job,
+                            FILE *files[3])
 {
     const cw_unit *unit = &job->units.items[0];
     if (fwrite(unit->bytes.data, 1, unit->bytes.size, files[0]) != unit->bytes.size || fflush(files[0]))
         return (cw_compiled){.log = "its input cannot be written to a temporary file"};
     cw_strings argv = {0}, flags = ptxas_flags(arena, &unit->options);
-    CW_PUSH(arena, argv, ptxas);
+    CW_PUSH(arena, argv, ptxas->path);
+    if (job->is_urgent && ptxas->cuda >= CW_VERSION(13, 0)) // 12.4 lacks the option
+        CW_PUSH(arena, argv, "--split-compile=8");
     CW_EACH(flag, flags)
         CW_PUSH(arena, argv, *flag);
     const char *rest[] = {arch_flag(arena, job), path_of(arena, files[0]), "-o", path_of(arena, files[1]),
@@ -101,7 +104,7 @@ static cw_compiled compile_with_ptxas(cw_arena *arena, const cw_ptx_compiler *se
     FILE *files[] = {tmpfile(), tmpfile(), tmpfile()};
     cw_compiled result = {.log = "no temporary file can be made for it"};
     if (files[0] && files[1] && files[2])
-        result = assemble(arena, self->path, job, files);
+        result = assemble(arena, self, job, files);
     for (size_t i = 0; i < CW_COUNT(files); i++)
         if (files[i])
             fclose(files[i]);

@@ -2,6 +2,7 @@
 
 #include "shim/driver.h"
 #include "shim/frames.h"
+#include "shim/handles.h"
 #include "shim/used.h"
 
 #include <string.h>
@@ -14,10 +15,12 @@ enum { STATIC_SHARED = 1, MOST_DYNAMIC_SHARED = 8, DEVICE_MOST_SHARED = 97, CONF
 // The architecture of translated code that has been launched, or 0.
 static atomic_int launched_translation;
 
-// Returns whether a context was pushed.
+// Returns whether a context was pushed. A function outlives the green context that it was looked up in.
 static bool enter_context(cw_word context)
 {
-    return context && context != cw_shim_driver_current().context &&
+    cw_shim_operand known = {.value = context, .kind = CW_HANDLE_CONTEXT};
+    cw_shim_handles_classify(&known);
+    return context && known.state != CW_HANDLE_ORPHANED && context != cw_shim_driver_current().context &&
            CW_SHIM_ASK(cuCtxPushCurrent_v2, context) == 0;
 }
 
@@ -43,7 +46,7 @@ static int load_real(const cw_shim_member *member, bool launches, cw_word *real)
 
 static int use_first(cw_shim_member *member, bool launches, cw_word *handle)
 {
-    if (!member->for_queries)
+    if (!atomic_exchange(&member->is_listed, true))
         cw_shim_list_kernel(member->name);
     cw_word real = 0;
     if (member->stub) {

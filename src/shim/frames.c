@@ -75,6 +75,7 @@ static bool enter(cw_word handle, cw_shim_frame *frame, cw_word context, const c
     member->stub =
         name && frame->deferred && !stands_for ? cw_shim_deferred_find(frame->deferred, name) : NULL;
     member->stands_for = stands_for;
+    member->is_listed = false;
     member->for_queries = member->for_launches = 0;
     free(old_name);
     if (name && !member->name)
@@ -84,24 +85,21 @@ static bool enter(cw_word handle, cw_shim_frame *frame, cw_word context, const c
 }
 
 // Some programs look a kernel up before every launch.
-static bool is_entered(cw_word handle, const cw_shim_frame *frame, cw_word context, const char *name)
+static bool is_entered(cw_word handle, const cw_shim_frame *frame, const char *name)
 {
     const cw_shim_member *known = cw_shim_member_find(handle);
     if (!known || known->frame != frame)
         return false;
-    if (!name || !known->name)
-        return name == known->name;
-    return (known->context == context || !frame->is_library) && strcmp(known->name, name) == 0;
+    return name && known->name ? strcmp(known->name, name) == 0 : name == known->name;
 }
 
 bool cw_shim_member_add(cw_word handle, cw_shim_frame *frame, cw_word context, const char *name,
                         cw_word stands_for)
 {
-    if (is_entered(handle, frame, context, name))
+    if (is_entered(handle, frame, name))
         return true;
     cw_shim_lock();
-    bool entered =
-        is_entered(handle, frame, context, name) || enter(handle, frame, context, name, stands_for);
+    bool entered = is_entered(handle, frame, name) || enter(handle, frame, context, name, stands_for);
     cw_shim_unlock();
     return entered;
 }

@@ -30,6 +30,7 @@ typedef struct cw_shim_member {
     cw_word stands_for; // the stub's handle, if this is the real kernel behind it
     // What to give the driver in its place, once that is known: for any call, and for a launch.
     _Atomic cw_word for_queries, for_launches;
+    atomic_bool is_listed; // among the kernels used
 } cw_shim_member;
 
 // Set once there has been a frame.

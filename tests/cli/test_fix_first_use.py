@@ -96,6 +96,12 @@ def test_only_what_is_used_is_compiled_and_only_once(bench):
         assert "2 kernels were translated on first use, of 42 that waited for it" in outcome.err
 
 
+def test_only_the_frame_takes_several_processors(bench):
+    spy_on_ptxas(bench, f'echo "$1" >>{bench.folder}/options')
+    bench.use("launch:k1")
+    assert (bench.folder / "options").read_text().split() == ["--split-compile=8", "-arch=sm_90"]
+
+
 def test_many_ranks_compile_each_kernel_once(bench):
     log = spy_on_ptxas(bench)
     script = 'for rank in 1 2 3 4; do "$@" >>results & done; wait'
@@ -152,7 +158,7 @@ def test_a_kernel_that_cannot_be_translated_fails_alone(bench):
 @pytest.mark.parametrize("name", ["k7", LONG_NAME], ids=["short", "long"])
 def test_a_kernel_that_the_compiler_rejects_fails_alone(bench, name):
     reject = 'echo "ptxas in.ptx, line 1; error   : Feature x"; exit 1'
-    spy_on_ptxas(bench, f'grep -q "entry k1(" "$2" || {{ {reject}; }}')
+    spy_on_ptxas(bench, f'cat "$2" "$3" 2>&1 | grep -q "entry k1(" || {{ {reject}; }}')
     outcome = bench.use(f"launch:{name} launch:k1")
     assert (outcome.out, outcome.report) == ("error-500 1", WANTED)
     assert name.startswith(outcome.all[0]["kernels"][0]) and "rejects it: Feature x" in outcome.err
