@@ -1,5 +1,6 @@
 """The first and the steady training step of a small model in PyTorch, with its losses.
 
+Usage: first_use.py resnet|transformer|flash
 Run it natively, and under `cuwhy run --fix` with a PyTorch that lacks code for the GPU (docs/fix.md).
 """
 
@@ -44,10 +45,19 @@ def transformer() -> tuple[Any, Any]:
     return model, torch.randint(1000, (32, 128))
 
 
+def flash() -> tuple[Any, Any]:
+    """The transformer in bfloat16, with flash attention."""
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    torch.backends.cuda.enable_mem_efficient_sdp(False)
+    torch.backends.cuda.enable_math_sdp(False)
+    model, batch = transformer()
+    return model.bfloat16(), batch
+
+
 def main() -> None:
     torch.manual_seed(0)
     torch.backends.cudnn.deterministic = True
-    model, batch = {"resnet": resnet, "transformer": transformer}[sys.argv[1]]()
+    model, batch = {"resnet": resnet, "transformer": transformer, "flash": flash}[sys.argv[1]]()
     labels = torch.randint(100, (32,))
     optimiser = torch.optim.SGD(model.parameters(), 0.001, 0.9)
     times, losses = [time.perf_counter()], []

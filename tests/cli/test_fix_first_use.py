@@ -158,7 +158,7 @@ def test_a_kernel_that_cannot_be_translated_fails_alone(bench):
 @pytest.mark.parametrize("name", ["k7", LONG_NAME], ids=["short", "long"])
 def test_a_kernel_that_the_compiler_rejects_fails_alone(bench, name):
     reject = 'echo "ptxas in.ptx, line 1; error   : Feature x"; exit 1'
-    spy_on_ptxas(bench, f'cat "$2" "$3" 2>&1 | grep -q "entry k1(" || {{ {reject}; }}')
+    spy_on_ptxas(bench, f'grep -qs "entry k1(" -- "$2" "$3" || {{ {reject}; }}')
     outcome = bench.use(f"launch:{name} launch:k1")
     assert (outcome.out, outcome.report) == ("error-500 1", WANTED)
     assert name.startswith(outcome.all[0]["kernels"][0]) and "rejects it: Feature x" in outcome.err

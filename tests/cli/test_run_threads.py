@@ -4,6 +4,8 @@ The sanitizer calls dlsym before it is ready, so here the shim's dlsym has anoth
 linked to this copy of the shim, which is not preloaded. `cuwhy run` reads its records all the same.
 """
 
+import first_use
+import fix_bench
 import pytest
 from traced import SOURCE, STANDIN, build_driver, cc, trace
 
@@ -41,3 +43,14 @@ def test_threads_do_not_race_in_the_shim(cuwhy, sanitized, tmp_path, scenario, c
     assert result.out.startswith("result ")
     assert result.document["run"]["cuda_processes"] >= 1
     assert [finding["code"] for finding in result.findings if finding["severity"] == "error"] == codes
+
+
+def test_first_uses_do_not_race(cuwhy, sanitized, nvcc, tmp_path):
+    fix_bench.build_driver(tmp_path, "first_use_driver.c")
+    source = STANDIN / "first_use_threads.c"
+    cc("-g", "-fsanitize=thread", source, sanitized / "shim.so", "-o", tmp_path / "program")
+    command = ["env", "-u", "LD_PRELOAD", tmp_path / "program", first_use.build(tmp_path / "large.cubin")]
+    variables = {"LD_LIBRARY_PATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    result = trace(cuwhy, tmp_path, command, ["--fix"], env=variables)
+    assert "ThreadSanitizer" not in result.err
+    assert (result.out, [finding["code"] for finding in result.findings]) == ("0 wrong\n", ["repaired"])

@@ -19,7 +19,7 @@ enum {
     TRAP = 719,
     CAPTURING = 900
 };
-enum { STUB_BYTES = 512, DEFAULT_SHARED = 49152, MOST_SHARED = 232448, RELAXED = 2 };
+enum { STUB_BYTES = 512, DEFAULT_SHARED = 49152, MOST_SHARED = 232448, RELAXED = 2, MOST_OBJECTS = 1024 };
 
 // A library has no context, and neither have its kernels.
 typedef struct object {
@@ -39,22 +39,21 @@ typedef struct {
     void *context;
 } node;
 
-static object objects[1024];
+static object objects[MOST_OBJECTS];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int contexts[2], sticky, capturing;
 static _Thread_local const int *current, *below;
 static _Thread_local int capture_mode;
-#define EACH(each) for (object * (each) = objects; (each) < objects + 1024; (each)++)
 
 static object *make(object *root, const int *context, const char *name)
 {
     object *found = NULL;
     pthread_mutex_lock(&lock);
-    EACH(each)
-    if (root && each->alive && each->root == root && each->context == context && !strcmp(each->name, name))
-        found = each;
-    EACH(each)
-    {
+    for (object *each = objects; each < objects + MOST_OBJECTS; each++)
+        if (root && each->alive && each->root == root && each->context == context &&
+            !strcmp(each->name, name))
+            found = each;
+    for (object *each = objects; each < objects + MOST_OBJECTS; each++) {
         if (found || each->alive)
             continue;
         found = each;
@@ -67,9 +66,11 @@ static object *make(object *root, const int *context, const char *name)
 
 static void end(const object *root, const int *context)
 {
-    EACH(each)
-    if (root ? each->root == root : each->context == context)
-        each->alive = 0;
+    pthread_mutex_lock(&lock);
+    for (object *each = objects; each < objects + MOST_OBJECTS; each++)
+        if (root ? each->root == root : each->context == context)
+            each->alive = 0;
+    pthread_mutex_unlock(&lock);
 }
 
 // Counts the cubin's kernels up to the one with that name or number, which it describes.
@@ -205,8 +206,8 @@ static int gpu_count(void)
 int standin_loaded(void)
 {
     int count = 0;
-    EACH(each)
-    count += each->alive && each->root == each;
+    for (object *each = objects; each < objects + MOST_OBJECTS; each++)
+        count += each->alive && each->root == each;
     return count;
 }
 
