@@ -159,28 +159,39 @@ static void number_registers(writer *w)
     }
 }
 
-// The alignments reproduce the offsets.
-static void add_parameters(const cw_kernel *kernel, cw_text *out)
+static void add_cluster(const cw_part *attributes, cw_text *out)
 {
-    uint32_t end = 0;
-    CW_EACH(parameter, kernel->parameters) {
-        uint32_t offset = parameter->offset, alignment = (offset | 16) & -(offset | 16);
-        while (offset - end >= alignment)
-            alignment *= 2;
-        cw_text_addf(out, "%s\n\t.param .align %u .b8 $$p%d[%u]", end ? "," : "", alignment,
-                     (int)(parameter - kernel->parameters.items), parameter->size);
-        end = offset + parameter->size;
+    static const struct {
+        cw_attribute attribute;
+        const char *directive;
+        size_t count;
+    } kinds[] = {{CW_ATTRIBUTE_EXPLICIT_CLUSTER, ".explicitcluster", 0},
+                 {CW_ATTRIBUTE_CLUSTER, ".reqnctapercluster", 3},
+                 {CW_ATTRIBUTE_LARGEST_CLUSTER, ".maxclusterrank", 1}};
+    for (size_t i = 0; i < CW_COUNT(kinds); i++) {
+        cw_slice value;
+        if (!cw_next_attribute(attributes, kinds[i].attribute, &(uint64_t){0}, &value))
+            continue;
+        cw_text_add(out, kinds[i].directive);
+        for (size_t k = 0; k < kinds[i].count; k++)
+            cw_text_addf(out, "%s %u", k ? "," : "", cw_attribute_word(value, k));
+        cw_text_add(out, "\n");
     }
 }
 
 static void add_signature(const cw_kernel *kernel, cw_text *out)
 {
     cw_text_addf(out, "\n.visible .entry %s(", kernel->symbol->name);
-    add_parameters(kernel, out);
+    CW_EACH(parameter, kernel->parameters) {
+        int number = (int)(parameter - kernel->parameters.items);
+        cw_text_addf(out, "%s\n\t.param .align %u .b8 $$p%d[%u]", number ? "," : "", parameter->alignment,
+                     number, parameter->size);
+    }
     cw_text_addf(out, ")\n.%s %u, %u, %u\n", kernel->threads_required ? "reqntid" : "maxntid",
                  kernel->threads[0], kernel->threads[1], kernel->threads[2]);
     if (kernel->most_registers)
         cw_text_addf(out, ".maxnreg %u\n", kernel->most_registers);
+    add_cluster(kernel->symbol->part->attributes, out);
 }
 
 void cw_emit_stub(const cw_kernel *kernel, cw_text *ptx)
@@ -205,9 +216,9 @@ static void add_head(const writer *w)
     for (size_t width = 0; width < WIDTHS; width++)
         if (w->counts[width])
             cw_text_addf(out, "\t.reg %s<%u>;\n", declarations[width], w->counts[width]);
-    if (shared && shared->size)
+    if (kernel->shared_size)
         cw_text_addf(out, "\t.shared .align %u .b8 $$shared[%u];\n", CW_MAX(cw_alignment(shared, 0), 16U),
-                     (unsigned)shared->size);
+                     kernel->shared_size);
     if (kernel->stack)
         cw_text_addf(out, "\t.local .align 16 .b8 $$stack[%u];\n", kernel->stack);
 }

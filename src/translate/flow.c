@@ -10,8 +10,11 @@ enum {
     FREE_GROWTH = 20000,
     MOST_INSTRUCTIONS = 500000,
     MOST_BLOCKS = 50000,
+    MOST_UNLISTED = 1024, // bytes of targets
     MOST_EDGES = 4 * MOST_BLOCKS
 };
+
+static const unsigned LONGEST_OPERAND = 16; // in registers
 
 typedef struct cw_copy {
     struct cw_copy *caller, *next;
@@ -56,10 +59,15 @@ static void read_jump_targets(const cw_code *code, cw_slice value)
     for (size_t i = 0, count; i + 3 <= value.size / 4; i += 3 + count) {
         cw_spot *jump = spot_at(code, cw_attribute_word(value, i));
         count = CW_MIN(cw_attribute_word(value, i + 2), value.size / 4 - i - 3);
+        cw_slice targets = {value.data + 4 * (i + 3), 4 * count};
+        // For sm_90, ptxas 11.8 writes zeros. Then any word of the literals may be a target.
+        const cw_part *literals = code->part->literals;
+        if (!cw_attribute_word(targets, 0) && literals && literals->bytes && literals->size <= MOST_UNLISTED)
+            targets = (cw_slice){(const char *)literals->bytes, literals->size};
         if (jump)
-            jump->targets = (cw_slice){value.data + 4 * (i + 3), 4 * count};
-        for (size_t k = 0; k < count; k++)
-            start_block_at(code, cw_attribute_word(value, i + 3 + k));
+            jump->targets = targets;
+        for (size_t k = 0; k < targets.size / 4; k++)
+            start_block_at(code, cw_attribute_word(targets, k));
     }
 }
 
@@ -85,7 +93,7 @@ static void note_registers(cw_kernel *kernel, const cw_instruction *instruction)
     for (size_t i = 0; i < instruction->form->operand_count; i++) {
         const cw_operand *operand = &instruction->operands[i];
         if (operand->number != CW_RZ && operand->kind != CW_ARG_SPECIAL)
-            kernel->registers = CW_MAX(kernel->registers, operand->number + 4U);
+            kernel->registers = CW_MAX(kernel->registers, operand->number + LONGEST_OPERAND);
     }
 }
 
@@ -110,7 +118,9 @@ static const cw_code *code_of(cw_kernel *kernel, const cw_part *part)
         if (!instruction->form)
             continue;
         note_registers(kernel, instruction);
-        if (instruction->form->operation != CW_OP_save_group && operand_of(instruction, CW_ARG_TARGET))
+        cw_operation operation = instruction->form->operation;
+        if (operation != CW_OP_save_group && operation != CW_OP_own_address &&
+            operation != CW_OP_begin_collective && operand_of(instruction, CW_ARG_TARGET))
             start_block_at(code, operand_of(instruction, CW_ARG_TARGET)->value);
     }
     read_spots(code);
@@ -225,6 +235,7 @@ static bool add_jumps(finder *f, cw_basic_block *block, const cw_instruction *in
     switch (instruction->form->operation) {
     case CW_OP_branch:
     case CW_OP_branch_together:
+    case CW_OP_next_turn:
     case CW_OP_diverge:
         add_edge(f, block, block_at(f, code, operand_of(instruction, CW_ARG_TARGET)->value), 0);
         return true;

@@ -75,6 +75,12 @@ void cw_ir_statement(cw_ir *ir, cw_statement_kind kind, cw_value guard, cw_value
             *at++ = add_operand(ir, CW_MARK_OUTPUT, code == 'r' ? result : va_arg(args, cw_value));
         } else if (code == 'v' || code == 'f') {
             *at++ = add_operand(ir, code == 'v' ? CW_MARK_INPUT : CW_MARK_FLOAT, va_arg(args, cw_value));
+        } else if (code == 'V' || code == 'O') {
+            const cw_value *list = va_arg(args, const cw_value *);
+            for (unsigned i = 0, count = va_arg(args, unsigned); i < count; i++) {
+                at = cw_put_text(at, i ? ", " : "");
+                *at++ = add_operand(ir, code == 'V' ? CW_MARK_INPUT : CW_MARK_OUTPUT, list[i]);
+            }
         } else {
             *at++ = code == 'q' ? CW_MARK_VOLATILE : '%';
         }

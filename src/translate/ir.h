@@ -31,6 +31,7 @@ typedef enum {
     CW_IS_TURNS,      // the angle `a` over 2 pi
     CW_IS_LITERALS,   // the address of the kernel's literals
     CW_IS_LITERAL,    // the word at offset `a` plus `number` of the kernel's literals
+    CW_IS_HANDLE,     // of the texture reference `a`
     CW_IS_AGREED,     // by all the threads of the mask `a`
     // Masks of the threads that run together (docs/internals/translator.md).
     CW_IS_SIDE,     // those of `a` that agree on a condition
@@ -62,7 +63,7 @@ typedef enum {
 // In the text of a statement, these bytes stand for its next operand.
 enum { CW_MARK_OUTPUT = 1, CW_MARK_INPUT, CW_MARK_FLOAT, CW_MARK_VOLATILE, CW_LAST_MARK = CW_MARK_VOLATILE };
 
-enum { CW_MOST_INPUTS = 12 }; // of a statement, with its outputs
+enum { CW_MOST_INPUTS = 36 }; // of a statement, with its outputs
 
 typedef struct {
     uint32_t text, operands; // where they start in the pools of cw_ir
@@ -105,7 +106,8 @@ void cw_ir_reset(cw_ir *ir);
 cw_value cw_ir_value(cw_ir *ir, cw_width width);
 // Adds a statement. In the format, %s and %d are as in printf, %% is a per cent sign, and these take a value:
 // %v an input, %f one that is a float, %o an output. %r is `result`, and %q is ".volatile" for a
-// CW_SHARED_LOAD that is not quiet.
+// CW_SHARED_LOAD that is not quiet. %V and %O are lists of inputs and outputs, and take an array and its
+// length.
 void cw_ir_statement(cw_ir *ir, cw_statement_kind kind, cw_value guard, cw_value result, const char *format,
                      va_list args);
 

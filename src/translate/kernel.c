@@ -7,6 +7,8 @@ enum {
     LARGEST_STACK = 512 * 1024
 };
 
+static const uint32_t USUAL_ALIGNMENT = 16; // every GPU gives the first parameter this much
+
 bool cw_refuse(cw_kernel *kernel, const char *format, ...)
 {
     va_list args;
@@ -33,25 +35,27 @@ static bool read_parameters(cw_kernel *kernel, const cw_part *attributes)
     cw_slice value;
     for (uint64_t at = 0; cw_next_attribute(attributes, CW_ATTRIBUTE_PARAMETER, &at, &value);)
         CW_PUSH(kernel->arena, kernel->parameters,
-                (cw_parameter){cw_attribute_word(value, 1) >> 16, cw_attribute_word(value, 2) >> 18});
+                (cw_parameter){cw_attribute_word(value, 1) >> 16, cw_attribute_word(value, 2) >> 18, 0});
     CW_SORT(kernel->parameters, compare_parameters);
-    // A gap can only be alignment, which is how the PTX will say it.
-    uint32_t end = 0;
+    // A gap can only be alignment, which is how the PTX will say it. That counts from the start of the bank.
+    uint32_t end = 0, first = kernel->unit->object.first_parameter;
     CW_EACH(parameter, kernel->parameters) {
-        uint32_t offset = parameter->offset;
-        if (!parameter->size || offset < end || (offset > end && offset - end >= (offset & -offset)))
+        uint32_t offset = parameter->offset, most = (first + offset) & -(first + offset);
+        if (!parameter->size || offset < end || offset - end >= most)
             return cw_refuse(kernel, "its parameters are laid out in an unknown way");
+        for (parameter->alignment = CW_MIN(most, USUAL_ALIGNMENT); offset - end >= parameter->alignment;)
+            parameter->alignment *= 2;
+        kernel->parameters_move |= end && parameter->alignment > USUAL_ALIGNMENT;
         end = offset + parameter->size;
     }
     uint64_t at = 0;
     uint32_t bank = cw_next_attribute(attributes, CW_ATTRIBUTE_PARAMETER_BANK, &at, &value)
                         ? cw_attribute_word(value, 1)
-                        : CW_FIRST_PARAMETER;
+                        : first;
     if (bank >> 16 > LARGEST_PARAMETERS)
         return cw_refuse(kernel, "it has more than 4 KiB of parameters");
     kernel->parameter_size = end;
-    return bank == (end << 16 | CW_FIRST_PARAMETER) ||
-           cw_refuse(kernel, "its parameters are laid out in an unknown way");
+    return bank == (end << 16 | first) || cw_refuse(kernel, "its parameters are laid out in an unknown way");
 }
 
 // Each of four schedulers has 512 registers a lane, and hands them out by eights.
@@ -95,7 +99,10 @@ bool cw_read_signature(cw_kernel *kernel)
         return cw_refuse(kernel, "its name cannot stand in PTX");
     if (!code->attributes)
         return cw_refuse(kernel, "it has no attributes");
-    if (code->shared && code->shared->size > LARGEST_SHARED)
+    uint64_t shared = code->shared ? code->shared->size : 0;
+    shared -= CW_MIN(shared, kernel->unit->object.first_shared);
+    kernel->shared_size = (uint32_t)shared;
+    if (shared > LARGEST_SHARED)
         return cw_refuse(kernel, "it has more than 48 KiB of static shared memory");
     if (CW_MAX(kernel->symbol->frame, kernel->unit->object.largest_frame) > LARGEST_STACK)
         return cw_refuse(kernel, "it needs more than 512 KiB of stack");

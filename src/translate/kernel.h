@@ -6,9 +6,6 @@
 #include "translate/ir.h"
 #include "translate/object.h"
 
-// From Volta on, PTX has a model of memory, and the threads of a warp are scheduled independently.
-enum { CW_VOLTA = 70 };
-
 // What the kernels of a cubin share.
 typedef struct {
     cw_object object;
@@ -19,6 +16,7 @@ typedef struct {
 
 typedef struct {
     uint32_t offset, size; // from the first parameter
+    uint32_t alignment;    // which gives it that offset
 } cw_parameter;
 
 // A section of code, decoded.
@@ -79,6 +77,8 @@ typedef struct {
 
     CW_VEC(cw_parameter) parameters;
     uint32_t parameter_size;
+    bool parameters_move; // their distances depend on where the GPU puts the first
+    uint32_t shared_size;
     uint32_t threads[3];
     unsigned most_registers; // if its author asked for fewer than `threads` allow; else 0
     bool threads_required;   // exactly `threads`, and not at most
@@ -90,7 +90,9 @@ typedef struct {
     uint32_t stack;
 
     cw_ir ir;
-    bool releases; // it has a fence, so a load from shared memory may have been one that acquires
+    int version;     // of PTX, if it needs a newer one than its target does
+    bool releases;   // it has a fence, so a load from shared memory may have been one that acquires
+    bool in_cluster; // other blocks may write to its shared memory at any time
     bool has_collectives, uses_literals;
     bool shares_variables; // it names one of the module's that is no private constant
 } cw_kernel;

@@ -234,6 +234,7 @@ static cw_relocation_kind relocation_kind(uint32_t type)
     case 0x39:
         return CW_HIGH_ADDRESS;
     case 0x3a:
+    case 0x4b:
         return CW_CALL_ADDRESS;
     default:
         return CW_OTHER_RELOCATION;
@@ -306,6 +307,21 @@ static void read_frames(reader *r, cw_attribute attribute)
     }
 }
 
+// From sm_90 on, the header of a section no longer has them.
+static void read_registers(reader *r)
+{
+    cw_slice value;
+    for (uint64_t at = 0;
+         cw_next_attribute(cw_map_get(&r->parts, ".nv.info"), CW_ATTRIBUTE_REGISTERS, &at, &value);) {
+        size_t index = cw_attribute_word(value, 0);
+        const cw_symbol *function =
+            index < r->object->symbols.count ? &r->object->symbols.items[index] : NULL;
+        if (function && function->kernel && !function->part->registers)
+            r->object->parts.items[function->part - r->object->parts.items].registers =
+                CW_MIN(cw_attribute_word(value, 1), 255U);
+    }
+}
+
 // ABI 8 moved it from the flags to a note, where it follows the name "NVIDIA Corp" and a version.
 static int virtual_sm_of(reader *r, const cw_elf_header *header)
 {
@@ -333,10 +349,12 @@ bool cw_object_read(cw_arena *arena, const uint8_t *bytes, size_t size, cw_objec
         return cw_fail(error, "it has %d sections or more", MOST_SECTIONS);
     if (header.type != LINKED)
         return cw_fail(error, "it is relocatable code, which has not been linked");
-    *object = (cw_object){.sm = image.sm};
+    *object = image.sm < CW_HOPPER ? (cw_object){image.sm, .first_parameter = 0x160}
+                                   : (cw_object){image.sm, .first_parameter = 0x210, .first_shared = 0x400};
     if (!read_parts(&r, bytes, size) || !read_symbols(&r, symbols, 8 * size) || !read_relocations(&r))
         return false;
     find_companions(&r);
+    read_registers(&r);
     read_frames(&r, CW_ATTRIBUTE_FRAME);
     read_frames(&r, CW_ATTRIBUTE_STACK);
     object->virtual_sm = virtual_sm_of(&r, &header);

@@ -4,8 +4,6 @@
 
 #include "format/elf.h"
 
-enum { CW_FIRST_PARAMETER = 0x160 }; // in constant bank 0
-
 typedef enum {
     CW_WHOLE_ADDRESS,
     CW_LOW_ADDRESS,
@@ -56,6 +54,8 @@ typedef struct cw_part {
 
 typedef struct {
     int sm, virtual_sm;
+    uint32_t first_parameter; // its offset in constant bank 0
+    uint32_t first_shared;    // the bytes that the driver keeps before a kernel's shared memory
     CW_VEC(cw_part) parts;
     CW_VEC(cw_symbol) symbols;
     cw_symbol_list kernels;
@@ -84,7 +84,11 @@ typedef enum {
     CW_ATTRIBUTE_PARAMETER = 0x17,
     CW_ATTRIBUTE_MOST_REGISTERS = 0x1b,
     CW_ATTRIBUTE_COOPERATIVE = 0x28, // the offsets of what was a *.sync instruction in the PTX
-    CW_ATTRIBUTE_JUMP_TARGETS = 0x34
+    CW_ATTRIBUTE_REGISTERS = 0x2f,
+    CW_ATTRIBUTE_JUMP_TARGETS = 0x34,
+    CW_ATTRIBUTE_CLUSTER = 0x3d,
+    CW_ATTRIBUTE_EXPLICIT_CLUSTER = 0x3e,
+    CW_ATTRIBUTE_LARGEST_CLUSTER = 0x3f
 } cw_attribute;
 
 // Finds the next record of that attribute from `*at` on, and gives its value. `part` may be NULL.

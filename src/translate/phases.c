@@ -74,7 +74,7 @@ bool cw_find_quiet_phases(cw_kernel *kernel)
     bool loads = false;
     CW_EACH(statement, kernel->ir.statements)
         loads |= statement->kind == CW_SHARED_LOAD;
-    if (!loads)
+    if (!loads || kernel->in_cluster)
         return true;
     size_t count = kernel->blocks.count + kernel->ir.statements.count;
     stretch *stretches = cw_alloc(kernel->arena, count * sizeof *stretches);

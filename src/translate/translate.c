@@ -6,7 +6,7 @@
 #include "translate/kernel.h"
 #include "translate/module.h"
 
-enum { FIRST_SOURCE = 70, LAST_SOURCE = 89, LEAST_TARGET = 35, LEAST_VERSION = CW_VERSION(7, 2) };
+enum { FIRST_SOURCE = 70, LAST_SOURCE = 90, LEAST_TARGET = 35, LEAST_VERSION = CW_VERSION(7, 2) };
 // In units of about one instruction that is lifted once.
 enum { WORK_PER_INSTRUCTION = 200, FREE_WORK = 10000000 };
 enum { LARGEST_PTX = 1 << 30 };
@@ -63,6 +63,7 @@ static void translate_kernel(cw_arena *arena, cw_kernel *kernel, cw_selection se
                 (cw_refusal){cw_strdup(arena, name), cw_strdup(arena, kernel->refusal), hollow});
     } else if (selection.arrangement != CW_FRAME || kernel->shares_variables) {
         cw_emit_kernel(kernel, ptx);
+        translation->version = CW_MAX(translation->version, kernel->version);
     } else {
         CW_PUSH(arena, translation->deferred, cw_strdup(arena, name));
         if (selection.stubs)
@@ -113,7 +114,7 @@ static pieces translate_kernels(cw_arena *arena, cw_unit *unit, cw_selection sel
 
 // The virtual architecture stays, since host code such as CUB's asks for it to learn how the kernels were
 // tuned.
-static bool add_header(const cw_object *object, cw_text *ptx, cw_translation *translation, cw_error *error)
+static bool choose_target(const cw_object *object, cw_translation *translation, cw_error *error)
 {
     const cw_toolkit *first = cw_first_toolkit_for(object->virtual_sm);
     if (!first || object->virtual_sm > object->sm)
@@ -123,11 +124,6 @@ static bool add_header(const cw_object *object, cw_text *ptx, cw_translation *tr
                        object->virtual_sm);
     translation->target = object->virtual_sm;
     translation->version = CW_MAX(first->ptx, LEAST_VERSION);
-    cw_text_addf(ptx,
-                 "// Translated by cuwhy from machine code for sm_%d.\n.version %d.%d\n.target "
-                 "sm_%d\n.address_size 64\n\n",
-                 object->sm, CW_MAJOR(translation->version), CW_MINOR(translation->version),
-                 translation->target);
     return true;
 }
 
@@ -139,12 +135,19 @@ bool cw_translate(cw_arena *arena, const void *cubin, size_t size, cw_selection 
     cw_text ptx = {.arena = &scratch};
     *translation = (cw_translation){0};
     bool whole = open_unit(&scratch, cubin, size, &unit, error) &&
-                 add_header(&unit.object, &ptx, translation, error) &&
+                 choose_target(&unit.object, translation, error) &&
                  cw_emit_module(&unit.object, selection.arrangement == CW_APART, &ptx, error);
     if (whole) {
         pieces list = translate_kernels(arena, &unit, selection, &ptx, translation);
+        cw_text_addf(&ptx,
+                     "// Translated by cuwhy from machine code for sm_%d.\n.version %d.%d\n.target "
+                     "sm_%d\n.address_size 64\n\n",
+                     unit.object.sm, CW_MAJOR(translation->version), CW_MINOR(translation->version),
+                     translation->target);
+        translation->size += ptx.size;
         char *end = cw_alloc(arena, translation->size + 1);
         translation->ptx = end;
+        end = cw_put_text(end, ptx.data);
         CW_EACH(piece, list)
             end = (char *)memcpy(end, piece->data, piece->size) + piece->size;
         translation->kernel_count = unit.object.kernels.count;

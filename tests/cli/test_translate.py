@@ -1,6 +1,7 @@
 """The translator, as far as it can be tested without a GPU. tests/gpu shows that its results are right."""
 
 import random
+import re
 
 import disassembly
 import pytest
@@ -21,6 +22,15 @@ CASES = [
     ("texture_references.ptx", Build(OLD, 70)),
     ("warps.cu", Build(OLD, 70)),
     ("warps.cu", Build(NEW, 80)),
+    ("tensors.cu", Build(OLD, 75)),
+    ("tensors.cu", Build(NEW, 80)),
+    ("copies.cu", Build(OLD, 86)),
+    ("eights.cu", Build(NEW, 89)),
+    ("control.cu", Build(OLD, 90)),
+    *(
+        (name, Build(NEW, 90))
+        for name in ("copies.cu", "eights.cu", "hopper.cu", "memory.cu", "textures.cu", "warps.cu")
+    ),
 ]
 
 
@@ -32,6 +42,8 @@ def check(ptx, build, folder):
     kernels = [*translation.kernels_in(translated.ptx), *translated.refused]
     assert sorted(kernels) == sorted(translation.kernels_in(ptx))
     translation.assemble(translated.ptx, folder / "new.cubin", NEW, 120 if build.sm > 80 else 90)
+    if build.sm == 90:
+        translation.assemble(translated.ptx, folder / "new.cubin", NEW, 100)
     return translated.refused
 
 
@@ -40,7 +52,7 @@ def test_a_source_is_decoded_as_by_nvdisasm_and_its_translation_compiles(tmp_pat
     assert check(translation.ptx_of(source, build.sm), build, tmp_path) == {}
 
 
-@pytest.mark.parametrize("build", [Build(OLD, 70), Build(NEW, 86)], ids=str)
+@pytest.mark.parametrize("build", [Build(OLD, 70), Build(NEW, 86), Build(NEW, 90)], ids=str)
 def test_so_is_every_operation_and_random_code(tmp_path, build):
     for ptx in random_kernels.sweep(build.sm, 1), random_kernels.programs(build.sm, 6):
         assert len(check(ptx, build, tmp_path)) <= len(translation.kernels_in(ptx)) / 10
@@ -49,7 +61,42 @@ def test_so_is_every_operation_and_random_code(tmp_path, build):
 def test_a_refusal_is_for_one_kernel_and_has_a_reason(tmp_path):
     refused = check(translation.ptx_of("refused.cu", 75), Build(NEW, 75), tmp_path)
     assert sorted(refused) == translation.REFUSED
-    assert refused["matrix_product"] == "it uses tensor cores"
+    assert refused["surface"] == "it uses surfaces"
+    assert refused["compiled_out"] == "it has no body in the build for sm_75"
+
+
+def test_only_kernels_that_share_variables_stay_in_the_frame(tmp_path):
+    cubin = Build(NEW, 80).make(translation.ptx_of("memory.cu", 80), tmp_path)
+    sharing = {"variables", "constant_through_generic", "uniform_addresses"}
+    frame, apart = translation.translate(cubin, "frame"), translation.translate(cubin, "apart")
+    stubs = set(re.findall(r"\.entry (\w+)[^{]*{\s*trap;\s*}", frame.ptx))
+    assert set(apart.refused) == sharing == set(translation.kernels_in(frame.ptx)) - stubs
+    assert set(translation.kernels_in(apart.ptx)) == stubs
+    assert "squares" in frame.ptx and "squares" not in apart.ptx
+
+
+def test_a_kernel_apart_has_its_own_string_literals(tmp_path):
+    cubin = Build(NEW, 80).make(translation.ptx_of("control.cu", 80), tmp_path)
+    apart = translation.translate(cubin, "apart", "printf_and_assert")
+    assert translation.kernels_in(apart.ptx) == ["printf_and_assert"] and not apart.refused
+    translation.assemble(apart.ptx, tmp_path / "new.cubin", NEW, 90)
+
+
+def test_a_wait_in_the_schedule_is_a_wait_for_copies(tmp_path):
+    """Compilers write DEPBAR. Here one becomes a NOP that waits for the same scoreboard."""
+    cubin = Build(NEW, 80).make(translation.ptx_of("copies.cu", 80), tmp_path)
+    [wait] = [
+        each
+        for each in translation.listing(cubin)
+        if (each.function, each.form) == ("copies_by_block", "DEPBAR.LE")
+    ]
+    for scoreboards, waits in (0, False), (1, True):
+        changed, nop = tmp_path / "changed.cubin", disassembly.NOP | scoreboards << 116
+        changed.write_bytes(
+            cubin.read_bytes().replace(wait.word.to_bytes(16, "little"), nop.to_bytes(16, "little"))
+        )
+        ptx = translation.translate(changed, "ptx", "copies_by_block").ptx
+        assert ("cp.async.wait_group 0" in ptx[ptx.index("commit_group") : ptx.index("bar.sync")]) == waits
 
 
 @pytest.mark.parametrize("sm", [70, 86])
@@ -61,7 +108,7 @@ def test_small_kernels_have_the_kept_translation(tmp_path, request, sm):
     assert ptx == kept.read_text()
 
 
-@pytest.mark.parametrize("sm", [75, 86])
+@pytest.mark.parametrize("sm", [75, 86, 90])
 def test_no_bit_is_overlooked(tmp_path, sm):
     """Where a changed bit leaves the decoder's reading as it was, it also leaves nvdisasm's."""
     cubin = Build(OLD, sm).make(translation.ptx_of("memory.cu", sm), tmp_path)

@@ -131,9 +131,11 @@ def outcomes(tmp_path_factory):
         unusual = [Build(each.release, sm, "--maxrregcount=24") for each in builds[:1]]
         unusual += [Build(each.release, sm, "-O1") for each in builds[-1:]]
         unusual += [Build(each.release, sm, "-O0") for each in builds[:1]]
-        unusual += [Build(newest, sm, "-c")] if sm in (75, 86) else []
+        unusual += [Build(newest, sm, "-c")] if sm in (75, 86, 90) else []
+        unusual += [Build(newest, 90, virtual=80)] if sm == 80 else []
         unusual += [Build(newest, 86, virtual=70)] if sm == 75 else []
-        jobs += [("sources", (translation.ptx_of, name, sm), builds + unusual) for name in SOURCES]
+        names = [name for name in SOURCES if sm >= 75 or name != "tensors.cu"]
+        jobs += [("sources", (translation.ptx_of, name, sm), builds + unusual) for name in names]
         jobs += [
             ("instructions", (random_kernels.sweep, sm, seed), builds) for seed in (0, sm, sm + 1, sm + 2)
         ]

@@ -10,11 +10,17 @@ from translation import output
 
 SCHEDULING = 105  # the bits from here on
 NOP = 0x000FC000_00000000_00000000_00007918
-BRANCHES = ("BRA", "BSSY", "CALL.REL", "RET.REL", "BRX")
+BRANCHES = ("BRA", "BSSY", "CALL.REL", "RET.REL", "BRX", "LEPC", "WARPSYNC.COLLECTIVE")
 FLOAT = r"[-+](?:INF|QNAN|SNAN)|-?\d+(?:\.\d+)?(?:e[-+]\d+)?"
 # Where the two spell one thing differently, these make the texts alike.
 SPELLINGS = [
     (r"\.reuse|\.SIGN|\+URZ|(?<=\[)U?RZ(\.\w+)?\+|U?PR, |(?<=^IMAD)\.(MOV|SHL|IADD)", ""),
+    (r"\.ROW|\.COL\b|(?<=^RED)G|\.H0_NH1", ""),
+    (r"\{([\d,]+)\}", lambda m: hex(sum(1 << int(each) for each in m[1].split(",")))),
+    # We give the uniform datapath's operands without brackets, and their offset or descriptor as one more.
+    (r"^(UTMA|UBLK).*", lambda m: re.sub(r", (0x\w+|desc.*)$|[][]", "", m[0])),
+    (r"^(SYNCS.EXCH.* )\[(UR\d+)\+?(\w+)?\]", lambda m: f"{m[1]}{m[2]}, {m[3] or '0x0'}"),
+    (r"desc\[UR\w+\]", ""),
     (r"\] \[", "]["),
     (r"(?<=\]\[)-0x\w+", lambda number: hex(int(number[0], 16) % 2**16)),
     (r"-0x\w+", lambda number: hex(int(number[0], 16) % 2**32)),
@@ -24,7 +30,8 @@ SPELLINGS = [
     (r"SR\w*(\.[XYZ])?", "SR"),
     (r"SB(?=\d)", "0x"),
     (r"^(F2FP\S*)\.F32", r"\1"),
-    (r"^F2FP\.F16", "F2FP"),
+    (r"^(F2FP\S*)\.F16", r"\1"),
+    (r"^(F2FP.*(?:UNPACK_B|MERGE_C) .*)\.1$", r"\1"),
     # Operands that nvdisasm leaves out.
     (r"^(VOTE\S+) U?RZ,", r"\1"),
     (r"^(BAR.(SYNC|ARV).*), !?P.$", r"\1"),
@@ -34,6 +41,7 @@ SPELLINGS = [
     (r"^(RET.ABS.*) 0x0$", r"\1"),
     # Textures: the handle, the dimensions and the channels come in another order.
     (r"^(T(?:EX|LD).* [123]D)$", r"\1, 0xf"),
+    (r"^(T(?:EX|LD).*) (UR\d+), 0x0,", r"\1 0x0, \2,"),
     (r"^(T(?:EX|LD).*) 0x0, (\w+), ([123])D, (\w+)$", lambda m: f"{m[1]} {int(m[3]) - 1:#x}, {m[4]}, {m[2]}"),
     (r"^(T(?:EX|LD).*) ([123])D,", lambda m: f"{m[1]} {int(m[2]) - 1:#x},"),
     (r"^(T(?:EX|LD)\S+(?: \w+,){3}) RZ,", r"\1"),

@@ -94,6 +94,7 @@ class Gpu:
             *((struct.pack("<i4xQ", 0, each.value), 1) for each in (self.plane, self.volume)),
         ]
         self.extra = struct.pack("<7Q", *NUMBERS, *(self.texture(*each) for each in resources))
+        self.maps = [self.tensor_map(each) for each in self.buffers]
         self.module = functools.cache(self.load)
 
     def call(self, name, *arguments):
@@ -118,6 +119,19 @@ class Gpu:
         sampling = struct.pack("<5i84x", 1, 1, 1, filtered, not filtered)
         return self.create("cuTexObjectCreate", resource.ljust(144, b"\0"), sampling, None).value
 
+    def tensor_map(self, buffer):
+        """1,024 rows of 64 words, in tiles of 16 by 16."""
+        room, unsigned_words = ctypes.create_string_buffer(256), 2
+        aligned = (ctypes.c_char * 128).from_buffer(room, -ctypes.addressof(room) % 128)
+        shape = (
+            struct.pack("<2Q", 64, 1024),
+            struct.pack("<Q", 256),
+            struct.pack("<2I", 16, 16),
+            struct.pack("<2I", 1, 1),
+        )
+        self.call("cuTensorMapEncodeTiled", aligned, unsigned_words, 2, buffer, *shape, 0, 0, 0, 0)
+        return aligned
+
     def load(self, path):
         module, line = self.create("cuModuleLoadData", Path(path).read_bytes()), c_void_p()
         if self.driver.cuModuleGetTexRef(byref(line), module, b"line") == 0:
@@ -132,6 +146,7 @@ class Gpu:
     def run(self, kernel, path):
         function = self.create("cuModuleGetFunction", self.module(path), kernel.encode())
         values = [*self.buffers, c_uint64(THREADS), ctypes.create_string_buffer(self.extra)]
+        values = self.maps * kernel.startswith("mapped_") + values
         pointers, size = (
             (c_void_p * len(values))(*map(ctypes.addressof, values)),
             c_size_t(self.output.nbytes),

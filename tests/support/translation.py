@@ -9,6 +9,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,8 +18,8 @@ import toolkits
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ROOT / "tests/data/translate"
 TOOL = Path(os.environ.get("CUWHY", ROOT / "build/cuwhy")).resolve().parent / "tests/translate"
-ARCHITECTURES = [70, 75, 80, 86, 89]
-REFUSED = ["grid_barrier", "matrix_product", "surface"]  # of refused.cu
+ARCHITECTURES = [70, 75, 80, 86, 89, 90]
+REFUSED = ["compiled_out", "grid_barrier", "surface"]  # of refused.cu
 
 
 class ToolError(Exception):
@@ -53,14 +54,14 @@ def releases_for(sm):
 def compiled(source, virtual):
     if source.suffix == ".ptx":
         return source.read_text()
-    return output(
-        "nvcc", "-ptx", f"-arch=compute_{virtual}", f"-I{SOURCES}", source, "-o", "/dev/stdout"
-    ).stdout
+    with tempfile.TemporaryDirectory() as folder:
+        output("nvcc", "-ptx", f"-arch=compute_{virtual}", f"-I{SOURCES}", source, "-o", f"{folder}/out.ptx")
+        return Path(folder, "out.ptx").read_text()
 
 
 def ptx_of(name, sm):
-    """The PTX of a source, for compute_80 from sm_80 on, and else for compute_75."""
-    return compiled(SOURCES / name, 80 if sm >= 80 else 75)
+    """The PTX of a source, for the nearest of the virtual architectures that the sources tell apart."""
+    return compiled(SOURCES / name, max(each for each in (75, 80, 89, 90) if each <= max(sm, 75)))
 
 
 def assemble(ptx, cubin, release, sm, *options):
@@ -85,7 +86,8 @@ class Build:
         """PTX for an architecture below 70 keeps that, unless `virtual` names another."""
         if ".target sm_6" in ptx and not 0 < self.virtual < 70:
             return ptx
-        ptx = re.sub(r"^\.version [89].*", ".version 7.8", ptx, count=1, flags=re.M)
+        version = {"11.8": "7.8", "12.4": "8.4"}.get(self.release, "8.8")
+        ptx = re.sub(r"^\.version .*", f".version {version}", ptx, count=1, flags=re.M)
         return re.sub(r"^\.target .*", f".target sm_{self.virtual or self.sm}", ptx, count=1, flags=re.M)
 
     def make(self, ptx, folder):
@@ -108,8 +110,8 @@ def kernels_in(ptx):
     return re.findall(r"\.entry (\w+)", ptx)
 
 
-def translate(cubin):
-    done = output(TOOL, "ptx", cubin)
+def translate(cubin, arrangement="ptx", *kernels):
+    done = output(TOOL, arrangement, cubin, *kernels)
     return Translation(done.stdout, dict(re.findall(r"^refused\t(.*)\t(.*)$", done.stderr, re.M)))
 
 

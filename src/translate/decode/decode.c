@@ -32,10 +32,15 @@ static uint64_t take_range(word *w, cw_bit_range range)
     return range.next_count ? value | take(w, range.next_at, range.next_count) << range.count : value;
 }
 
-static int64_t take_signed(word *w, unsigned at, unsigned count)
+static int64_t with_sign(uint64_t value, unsigned count)
 {
     int64_t sign = (int64_t)1 << (count - 1);
-    return ((int64_t)take(w, at, count) ^ sign) - sign;
+    return ((int64_t)value ^ sign) - sign;
+}
+
+static int64_t take_signed(word *w, unsigned at, unsigned count)
+{
+    return with_sign(take(w, at, count), count);
 }
 
 static void take_register(word *w, bool uniform, unsigned at, cw_operand *operand)
@@ -88,9 +93,12 @@ static void take_wide_source(word *w, const cw_operand_form *form, bool uniform,
 static void take_memory(word *w, const cw_operand_form *form, cw_operand *operand)
 {
     operand->kind = CW_ARG_MEMORY;
-    operand->number = (uint8_t)take(w, 24, 8);
+    operand->number = (uint8_t)take(w, form->letter == 'S' ? 16 : 24, 8);
     operand->uniform = form->bits.count ? (uint8_t)take(w, form->bits.at, 6) : CW_URZ;
-    operand->value = form->letter == 'N' ? take_signed(w, 32, 32) : take_signed(w, 40, 24);
+    operand->value = form->letter == 'N'   ? take_signed(w, 32, 32)
+                     : form->letter == 'S' ? take_signed(w, 44, 20)
+                     : form->letter == 'G' ? take_signed(w, 32, 12)
+                                           : take_signed(w, 40, 24);
 }
 
 static void take_operand(word *w, const cw_instruction *instruction, const cw_operand_form *form,
@@ -127,11 +135,15 @@ static void take_operand(word *w, const cw_instruction *instruction, const cw_op
         *operand = (cw_operand){.kind = CW_ARG_SPECIAL, .number = (uint8_t)take(w, at, 8)};
         break;
     case 'I':
+    case 'J':
         *operand = (cw_operand){.kind = CW_ARG_NUMBER, .value = (int64_t)take_range(w, form->bits)};
         break;
+    case 'L':
     case 'T':
         operand->kind = CW_ARG_TARGET;
-        operand->value = instruction->offset + CW_INSTRUCTION_SIZE + 4 * take_signed(w, at, form->bits.count);
+        operand->value = instruction->offset + CW_INSTRUCTION_SIZE +
+                         (form->letter == 'T' ? 4 : 1) *
+                             with_sign(take_range(w, form->bits), form->bits.count + form->bits.next_count);
         break;
     case 'K':
         take_constant(w, uniform, at, operand);

@@ -45,6 +45,18 @@ static inline bool cw_is_fixed(const cw_operand *predicate, bool truth)
     return predicate->number == CW_PT && !predicate->sign == truth;
 }
 
+// An instruction that takes time counts itself in one of six scoreboards until it has its result, and in one
+// until it has read its operands. Each of these gives a bit for each scoreboard.
+static inline unsigned cw_counts_in(const cw_instruction *instruction)
+{
+    return (1U << (instruction->bits[1] >> 46 & 7) | 1U << (instruction->bits[1] >> 49 & 7)) & 0x3f;
+}
+
+static inline unsigned cw_waits_for(const cw_instruction *instruction)
+{
+    return instruction->bits[1] >> 52 & 0x3f;
+}
+
 void cw_decode(const cw_forms *forms, const uint8_t *code, uint32_t offset, cw_instruction *instruction);
 // The value of a modifier; 0 if the form has none in that role.
 unsigned cw_modifier_value(const cw_instruction *instruction, const cw_modifier *modifier);

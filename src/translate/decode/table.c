@@ -13,6 +13,7 @@ enum { FORM, OPERATION, OPCODE, SHAPES, SM, FIELDS, OPERANDS };
 
 typedef struct {
     cw_arena *arena;
+    int sm;
     cw_map macros;    // "$name" to its fields
     cw_map modifiers; // a field's text to its cw_modifier, as most serve many rows
 } reader;
@@ -50,7 +51,7 @@ static void read_choices(cw_arena *arena, const char *list, cw_choice *choices)
     int value = 0;
     for (cw_slice rest = cw_slice_of(list), item; cw_next_piece(&rest, ',', &item); value++) {
         cw_slice number, sass;
-        if (memchr(item.data, ':', item.size) && cw_next_piece(&item, ':', &number))
+        if (item.data[strspn(item.data, "0123456789")] == ':' && cw_next_piece(&item, ':', &number))
             value = cw_slice_number(number);
         cw_next_piece(&item, '>', &sass);
         choices[value].sass = cw_slice_dup(arena, sass);
@@ -61,9 +62,9 @@ static void read_choices(cw_arena *arena, const char *list, cw_choice *choices)
 
 static const cw_modifier *read_modifier(reader *r, const char *field)
 {
-    static const char *const roles[] = {"mode",    "type",  "from",  "signed", "wide",       "high", "wrap",
-                                        "compare", "logic", "round", "ftz",    "sat",        "relu", "nan",
-                                        "size",    "order", "cache", "stride", "descriptor", "hint"};
+    static const char *const roles[] = {"mode", "type",    "from",  "second", "signed", "wide",       "high",
+                                        "wrap", "compare", "logic", "round",  "ftz",    "sat",        "relu",
+                                        "nan",  "size",    "order", "cache",  "stride", "descriptor", "hint"};
     cw_modifier *modifier = cw_map_get(&r->modifiers, field);
     if (modifier)
         return modifier;
@@ -104,7 +105,7 @@ static void read_fields(reader *r, const char *fields, cw_form *form)
     }
 }
 
-static cw_operand_form read_operand(const char *text)
+static cw_operand_form read_operand(const char *text, int sm)
 {
     cw_operand_form operand = {0};
     if (*text == '!' || *text == '-' || *text == '~')
@@ -113,6 +114,8 @@ static cw_operand_form read_operand(const char *text)
     text += operand.absolute;
     operand.letter = *text++;
     operand.bits = read_range(&text);
+    if (!operand.bits.count && (operand.letter == 'T' || operand.letter == 'J'))
+        operand.bits = sm >= CW_HOPPER ? (cw_bit_range){16, 8, 34, 48} : (cw_bit_range){34, 48, 0, 0};
     operand.optional = *text == '?';
     if (!operand.optional)
         operand.part = *text;
@@ -130,7 +133,7 @@ static cw_form *read_form(reader *r, const cw_table *row)
         form->shapes |= (uint8_t)(1 << (row->cells[SHAPES].data[i] - '0'));
     read_fields(r, cw_table_text(r->arena, row, FIELDS), form);
     for (cw_slice rest = row->cells[OPERANDS], word; cw_next_piece(&rest, ' ', &word);)
-        form->operands[form->operand_count++] = read_operand(cw_slice_dup(r->arena, word));
+        form->operands[form->operand_count++] = read_operand(cw_slice_dup(r->arena, word), r->sm);
     return form;
 }
 
@@ -143,7 +146,7 @@ static bool holds_for(cw_slice range, int sm)
 
 const cw_forms *cw_forms_for(cw_arena *arena, int sm)
 {
-    reader r = {.arena = arena};
+    reader r = {.arena = arena, .sm = sm};
     cw_forms *forms = CW_NEW(arena, cw_forms);
     for (cw_table row = cw_table_open(cw_data_instructions); cw_table_next(&row);) {
         if (!holds_for(row.cells[SM], sm))

@@ -4,6 +4,9 @@
 
 #include "base/str.h"
 
+// From Volta on, PTX has a model of memory, and the threads of a warp are scheduled independently.
+enum { CW_VOLTA = 70, CW_AMPERE = 80, CW_HOPPER = 90 };
+
 // clang-format off
 #define CW_OPERATIONS(X) \
     X(move) X(test_uniform) X(select) X(special) X(pack_predicates) X(unpack_predicates) X(add) \
@@ -19,7 +22,11 @@
     X(atomic_global) X(atomic_generic) X(atomic_shared) X(count_shared) X(try_shared) X(texture) \
     X(shuffle) X(vote) X(match) X(reduce_warp) X(gather) X(pause) X(save_group) X(restore_group) \
     X(leave_group) X(barrier) X(barrier_result) X(sleep) X(branch) X(branch_together) X(diverge) X(jump) X(call) X(return) \
-    X(own_address) X(exit) X(trap)
+    X(own_address) X(exit) X(trap) X(lanes_add) X(lanes_extreme) X(lanes_add_extreme) X(round_to_tf32) \
+    X(pack_eights) X(unpack_eights) X(matrix_product) X(load_matrices) X(store_matrices) X(transpose) X(copy) \
+    X(commit_copies) X(wait) X(begin_collective) X(end_collective) X(bulk_load) X(bulk_store) X(tile_load) \
+    X(tile_store) X(verbatim) X(count_arrival) X(count_copies) X(arrive_for_copies) X(start_barrier) X(arrive) \
+    X(test_phase) X(end_barrier) X(elect) X(meet_cluster) X(next_turn)
 // clang-format on
 
 #define CW_OPERATION_ENUM(name) CW_OP_##name,
@@ -30,6 +37,7 @@ typedef enum {
     CW_MOD_MODE,
     CW_MOD_TYPE,
     CW_MOD_FROM,
+    CW_MOD_SECOND,
     CW_MOD_SIGNED,
     CW_MOD_WIDE,
     CW_MOD_HIGH,

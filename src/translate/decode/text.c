@@ -20,6 +20,7 @@ static void add_signed(cw_text *text, int64_t value)
 
 static void add_address(cw_text *text, const cw_instruction *instruction, const cw_operand *operand)
 {
+    bool is_long = instruction->form->operands[operand - instruction->operands].letter != 'S';
     static const char *const strides[] = {"", ".X4", ".X8", ".X16"};
     const cw_modifier *const *roles = instruction->form->by_role;
     bool uniform = operand->uniform != CW_URZ && !cw_modifier_value(instruction, roles[CW_MOD_DESCRIPTOR]);
@@ -27,7 +28,7 @@ static void add_address(cw_text *text, const cw_instruction *instruction, const 
     if (operand->number != CW_RZ) {
         cw_text_addf(&sum, "R%u%s", operand->number,
                      strides[cw_modifier_value(instruction, roles[CW_MOD_STRIDE])]);
-        if (roles[CW_MOD_WIDE])
+        if (roles[CW_MOD_WIDE] && is_long)
             cw_text_add(&sum, cw_modifier_value(instruction, roles[CW_MOD_WIDE]) ? ".64" : ".U32");
     }
     if (uniform)

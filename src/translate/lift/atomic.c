@@ -1,4 +1,6 @@
 // Atomic operations.
+#include <string.h>
+
 #include "translate/lift/lifter.h"
 
 enum { FIRST_WITH_SCOPES = 60 };
@@ -18,24 +20,48 @@ static const char *atomic_scope(cw_lifter *l, bool reads)
 }
 
 enum { ADD, MIN, MAX, INC, DEC, AND, OR, XOR, EXCH };
-enum { U32, S32, U64, F32, F16X2, S64, F64 };
+
+static bool is_wide(cw_lifter *l)
+{
+    return strstr(cw_ptx(l, CW_MOD_TYPE), "64");
+}
 
 static const char *atomic_type(cw_lifter *l, unsigned operation)
 {
-    unsigned type = cw_mod(l, CW_MOD_TYPE);
-    bool is_float = type == F32 || type == F16X2 || type == F64, wide = type == U64 || type == S64;
-    if ((is_float && operation != ADD) || ((operation == INC || operation == DEC) && type != U32))
+    const char *type = cw_ptx(l, CW_MOD_TYPE);
+    bool is_float = strchr(type, 'f'), wide = is_wide(l);
+    if ((is_float && operation != ADD) || ((operation == INC || operation == DEC) && !cw_equal(type, ".u32")))
         cw_unsupported(l, "on a type that PTX lacks for it");
-    cw_require(l, type == F16X2 || type == F64 ? FIRST_WITH_SCOPES : 0);
+    cw_require(l, strstr(type, "bf16")                  ? CW_HOPPER
+                  : is_float && !cw_equal(type, ".f32") ? FIRST_WITH_SCOPES
+                                                        : 0);
     if (operation >= AND)
         return wide ? ".b64" : ".b32";
-    return operation == ADD && wide ? ".u64" : cw_ptx(l, CW_MOD_TYPE);
+    return operation == ADD && wide && !is_float ? ".u64" : type;
 }
 
 static cw_value atomic_operand(cw_lifter *l, const cw_operand *operand)
 {
-    unsigned type = cw_mod(l, CW_MOD_TYPE);
-    return cw_in_register(l, type == U64 || type >= S64 ? cw_word64(l, operand) : cw_word(l, operand, 0));
+    return cw_in_register(l, is_wide(l) ? cw_word64(l, operand) : cw_word(l, operand, 0));
+}
+
+// False if the operands are no vectors. `result` may be NULL.
+static bool vector_atomic(cw_lifter *l, cw_access at, const cw_operand *data, const cw_operand *result)
+{
+    const char *type = cw_ptx(l, CW_MOD_TYPE), *vector = strstr(type, ".v");
+    if (!vector)
+        return false;
+    unsigned count = (unsigned)(vector[2] - '0');
+    cw_value words[4], old[4];
+    cw_require(l, CW_HOPPER);
+    cw_require_version(l, 8, 1);
+    cw_read_words(l, data, words, count);
+    cw_outputs(l, old, count, true);
+    cw_perform(l, CW_EFFECT, "atom%s%s%s%s {%O}, [%v+%d], {%V}", atomic_scope(l, result), at.space,
+               cw_ptx(l, CW_MOD_MODE), type, old, count, at.base, at.offset, words, count);
+    if (result)
+        cw_write_words(l, result, old, count);
+    return true;
 }
 
 // `data` is one operand, or the two of a compare-and-swap. Gives the old value if that is `wanted`.
@@ -61,14 +87,18 @@ static cw_value atomic(cw_lifter *l, cw_access at, const cw_operand *data, bool 
 // Compilers write RED only for global addresses, and ATOM for generic ones.
 void cw_lift_reduce_global(cw_lifter *l)
 {
-    atomic(l, cw_long_address(l, ".global", &l->arg[0]), &l->arg[1], false);
+    cw_access at = cw_long_address(l, ".global", &l->arg[0]);
+    if (!vector_atomic(l, at, &l->arg[1], NULL))
+        atomic(l, at, &l->arg[1], false);
 }
 
 // The predicate says that the hardware could do it, and a loop follows for when it could not. PTX always can.
 static void atomic_long(cw_lifter *l, const char *space)
 {
     const cw_operand *arg = l->arg;
-    cw_write(l, &arg[1], atomic(l, cw_long_address(l, space, &arg[2]), &arg[3], !cw_is_discarded(&arg[1])));
+    cw_access at = cw_long_address(l, space, &arg[2]);
+    if (!vector_atomic(l, at, &arg[3], &arg[1]))
+        cw_write(l, &arg[1], atomic(l, at, &arg[3], !cw_is_discarded(&arg[1])));
     cw_write(l, &arg[0], CW_ALWAYS);
 }
 
@@ -137,7 +167,7 @@ static const cw_operand *addend_of_loop(cw_lifter *l, bool wide)
 // The result is 1 for success, as wide as the value.
 void cw_lift_try_shared(cw_lifter *l)
 {
-    bool wide = cw_mod(l, CW_MOD_TYPE) == U64;
+    bool wide = is_wide(l);
     const cw_operand *addend = addend_of_loop(l, wide);
     cw_access at = cw_shared_address(l, &l->arg[1]);
     cw_value swapped = CW_ALWAYS;

@@ -2,6 +2,7 @@
 #include "translate/lift/lifter.h"
 
 enum { FIRST_WITH_TABLES = 50 };
+enum { SHARED_WINDOW = 0x2f, SHARED_WINDOW_LOW, CLUSTER_RANK = 0x88 };
 enum { STACK_LIMIT = 0x37 }; // the special register that unoptimised code compares R1 with
 
 void cw_lift_nothing(cw_lifter *l)
@@ -54,6 +55,12 @@ void cw_lift_special(cw_lifter *l)
     }
     if (number == STACK_LIMIT && !wide) {
         cw_write(l, &l->arg[0], cw_stack_bottom(l));
+        return;
+    }
+    if ((number == SHARED_WINDOW || number == SHARED_WINDOW_LOW || number == CLUSTER_RANK) && !wide &&
+        cw_machine_sm(l) >= CW_HOPPER) {
+        cw_value value = number == CLUSTER_RANK ? cw_cluster_rank(l) : cw_shared_window(l);
+        cw_write(l, &l->arg[0], number == SHARED_WINDOW_LOW ? CW_ZERO : value);
         return;
     }
     for (size_t i = 0; i < CW_COUNT(registers); i++) {

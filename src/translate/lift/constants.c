@@ -9,10 +9,22 @@ enum {
     LOCAL_WINDOW = 0x20,
     STACK_TOP = 0x28,
     DYNAMIC_SHARED_SIZE = 0x2c,
+    BANK_WINDOW = 0x40,
     CONSTANT_WINDOW = 0x50
 };
+// From sm_90 on. The sizes of a cluster are followed by their reciprocals and by the numbers of clusters.
+enum {
+    NEW_CONSTANT_WINDOW = 0xd0,
+    IN_CLUSTER = 0x140,
+    CLUSTER_SIZES = 0x144,
+    CLUSTER_VOLUME = 0x188,
+    PARAMETER_WINDOW = 0x198
+};
+enum { TENSOR_MAP_SIZE = 128, TENSOR_MAP_ALIGNMENT = 64 };
 
 enum { MOST_LISTED_CONSTANTS = 256 };
+
+static const char *const axes[] = {"x", "y", "z"};
 
 static cw_value unknown_constant(cw_lifter *l, unsigned bank, uint32_t offset)
 {
@@ -29,13 +41,38 @@ static cw_value word_of(cw_lifter *l, cw_value pair, bool high)
 
 static const char *shared_name(cw_lifter *l)
 {
-    const cw_part *shared = l->kernel->symbol->part->shared;
-    return shared && shared->size ? "$$shared" : "$$dynamic";
+    return l->kernel->shared_size ? "$$shared" : "$$dynamic";
 }
 
 cw_value cw_shared_base(cw_lifter *l)
 {
-    return cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l));
+    cw_value start = cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l));
+    if (cw_machine_sm(l) < CW_HOPPER)
+        return start;
+    // Here an address counts the driver's bytes too, and its top byte is the block's rank in its cluster.
+    return cw_compute(l, CW_B32, "sub.s32 %r, %v, %d",
+                      cw_compute(l, CW_B32, "and.b32 %r, %v, 0xffffff", start),
+                      (int)l->kernel->unit->object.first_shared);
+}
+
+// The code takes a shared address for the low half of a generic one, so it traps on a GPU where that is not
+// so.
+cw_value cw_shared_window(cw_lifter *l)
+{
+    cw_value low, high, start = cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l));
+    cw_split_pair(l, cw_compute(l, CW_B64, "cvta.shared.u64 %r, %s", shared_name(l)), &low, &high);
+    cw_trap_if(l, cw_compute(l, CW_BIT, "setp.ne.u32 %r, %v, %v",
+                             cw_compute(l, CW_B32, "add.s32 %r, %v, %v", low, l->shared_base), start));
+    return high;
+}
+
+// Older PTX knows no clusters, and the rank is then only wanted for addresses.
+cw_value cw_cluster_rank(cw_lifter *l)
+{
+    if (cw_virtual_sm(l) >= CW_HOPPER)
+        return cw_compute(l, CW_B32, "mov.u32 %r, %%cluster_ctarank");
+    return cw_compute(l, CW_B32, "shr.u32 %r, %v, 24",
+                      cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l)));
 }
 
 cw_value cw_stack_bottom(cw_lifter *l)
@@ -68,12 +105,65 @@ static cw_value constant_window(cw_lifter *l)
     return cw_compute(l, CW_B64, "cvta.const.u64 %r, %v", window);
 }
 
+// The generic address of the parameters, for __grid_constant__. A tensor map among them must stay aligned.
+static cw_value parameter_window(cw_lifter *l, uint32_t offset_of_first)
+{
+    cw_kernel *kernel = l->kernel;
+    cw_parameter *first = kernel->parameters.items;
+    uint32_t start = kernel->unit->object.first_parameter;
+    bool may_have_map = false;
+    CW_EACH(parameter, kernel->parameters)
+        may_have_map |= cw_machine_sm(l) >= CW_HOPPER && parameter->size >= TENSOR_MAP_SIZE &&
+                        (start + parameter->offset) % TENSOR_MAP_ALIGNMENT == 0;
+    bool anchored = first && (start + first->offset) % TENSOR_MAP_ALIGNMENT == 0;
+    if (!first || cw_virtual_sm(l) < CW_VOLTA || (!anchored && (may_have_map || kernel->parameters_move)))
+        return cw_forbidden(l, CW_B64,
+                            "it takes the address of parameters that would lie otherwise on another GPU");
+    if (may_have_map || kernel->parameters_move)
+        first->alignment = CW_MAX(first->alignment, (uint32_t)TENSOR_MAP_ALIGNMENT);
+    cw_require_version(l, 7, 7);
+    return cw_compute(
+        l, CW_B64, "sub.s64 %r, %v, %d",
+        cw_compute(l, CW_B64, "cvta.param.u64 %r, %v", cw_compute(l, CW_B64, "mov.u64 %r, $$p0")),
+        (int)(offset_of_first + first->offset));
+}
+
+// The code divides a block's index by multiplying it as a float. Rounding up makes that right below 2^22.
+static cw_value cluster_reciprocal(cw_lifter *l, const char *axis)
+{
+    cw_value size = cw_compute(l, CW_B32, "mov.u32 %r, %%cluster_nctaid.%s", axis),
+             blocks = cw_compute(l, CW_B32, "mov.u32 %r, %%nctaid.%s", axis);
+    cw_value is_power =
+        cw_compute(l, CW_BIT, "setp.eq.u32 %r, %v, 1", cw_compute(l, CW_B32, "popc.b32 %r, %v", size));
+    cw_trap_if(l, cw_compute(l, CW_BIT, "setp.gt.u32 %r, %v, %v", blocks,
+                             cw_either(l, is_power, cw_number(l, 1 << 24), cw_number(l, 1 << 22))));
+    return cw_compute(l, CW_B32, "rcp.rp.f32 %r, %v", cw_compute(l, CW_B32, "cvt.rn.f32.u32 %r, %v", size));
+}
+
+// CW_UNDEFINED if the word is not about clusters.
+static cw_value cluster_word(cw_lifter *l, uint32_t offset)
+{
+    uint32_t index = (offset - CLUSTER_SIZES) / 4;
+    if (offset == IN_CLUSTER)
+        return cw_either(l, cw_compute(l, CW_BIT, "mov.pred %r, %%is_explicit_cluster"), cw_number(l, 1),
+                         CW_ZERO);
+    if (offset == CLUSTER_VOLUME)
+        return cw_compute(l, CW_B32, "mov.u32 %r, %%cluster_nctarank");
+    if (index / 3 == 1)
+        return cluster_reciprocal(l, axes[index % 3]);
+    return index < 9 ? cw_compute(l, CW_B32, "mov.u32 %r, %%%s.%s",
+                                  index < 3 ? "cluster_nctaid" : "nclusterid", axes[index % 3])
+                     : CW_UNDEFINED;
+}
+
 static cw_value driver_word(cw_lifter *l, uint32_t offset)
 {
-    static const char *const axes[] = {"x", "y", "z"};
+    bool is_new = cw_machine_sm(l) >= CW_HOPPER;
     if (offset < SHARED_WINDOW)
         return cw_compute(l, CW_B32, "mov.u32 %r, %%%s.%s", offset < GRID_SIZE ? "ntid" : "nctaid",
                           axes[offset / 4 % 3]);
+    if (offset < LOCAL_WINDOW && is_new)
+        return offset & 4 ? cw_shared_window(l) : CW_ZERO;
     if (offset < LOCAL_WINDOW)
         return word_of(l, cw_compute(l, CW_B64, "cvta.shared.u64 %r, %s", shared_name(l)), offset & 4);
     if (offset < STACK_TOP)
@@ -84,7 +174,13 @@ static cw_value driver_word(cw_lifter *l, uint32_t offset)
         return cw_compute(l, CW_B32, "add.u32 %r, %v, %d", cw_stack_bottom(l), (int)l->kernel->stack);
     if (offset == DYNAMIC_SHARED_SIZE)
         return cw_compute(l, CW_B32, "mov.u32 %r, %%dynamic_smem_size");
-    if ((offset & ~4U) == CONSTANT_WINDOW && cw_can_list_constants(l))
+    if ((offset & ~4U) == (is_new ? PARAMETER_WINDOW : BANK_WINDOW))
+        return word_of(l, parameter_window(l, is_new ? 0 : l->kernel->unit->object.first_parameter),
+                       offset & 4);
+    cw_value of_cluster = cw_virtual_sm(l) >= CW_HOPPER ? cluster_word(l, offset) : CW_UNDEFINED;
+    if (of_cluster)
+        return of_cluster;
+    if ((offset & ~4U) == (is_new ? NEW_CONSTANT_WINDOW : CONSTANT_WINDOW) && cw_can_list_constants(l))
         return word_of(l, constant_window(l), offset & 4);
     // Among these is the descriptor of global memory, which loads and stores name but which cannot change
     // them.
@@ -174,16 +270,32 @@ static cw_value stored_word(cw_lifter *l, const cw_part *part, unsigned bank, ui
     return cw_relocated(l, relocation, offset & 4);
 }
 
+// The name of the reference whose handle the loader would put at that word of bank 0, or NULL.
+static const char *texture_at(const cw_kernel *kernel, uint32_t offset)
+{
+    const cw_relocation *relocation = cw_relocation_at(kernel->symbol->part->parameters, offset, 1);
+    bool found =
+        relocation && relocation->kind == CW_TEXTURE_HANDLE && relocation->symbol->kind == CW_SYMBOL_TEXTURE;
+    return found ? relocation->symbol->name : NULL;
+}
+
 cw_value cw_constant_word(cw_lifter *l, unsigned bank, uint32_t offset)
 {
     const cw_kernel *kernel = l->kernel;
+    uint32_t first = kernel->unit->object.first_parameter;
     const cw_symbol *last = cw_symbol_before(kernel->unit->object.constants, UINT64_MAX);
     if (offset % 4)
         return unknown_constant(l, bank, offset);
-    if (bank == 0 && offset < CW_FIRST_PARAMETER)
+    const char *reference = bank == 0 ? texture_at(kernel, offset) : NULL;
+    if (reference) {
+        l->kernel->shares_variables = true;
+        cw_value handle = cw_compute(l, CW_B64, "mov.u64 %r, %s", reference);
+        return cw_tag(l, cw_compute(l, CW_B32, "cvt.u32.u64 %r, %v", handle), CW_IS_HANDLE, handle, 0, 0);
+    }
+    if (bank == 0 && offset < first)
         return driver_word(l, offset);
-    if (bank == 0 && offset - CW_FIRST_PARAMETER < kernel->parameter_size)
-        return piece_together(l, load_parameter, offset - CW_FIRST_PARAMETER, 4);
+    if (bank == 0 && offset - first < kernel->parameter_size)
+        return piece_together(l, load_parameter, offset - first, 4);
     if (bank == 3 && last && offset < last->offset + last->size)
         return piece_together(l, load_variable, offset, 4);
     return stored_word(l,

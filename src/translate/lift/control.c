@@ -22,6 +22,13 @@ void cw_lift_branch(cw_lifter *l)
     l->block->edges.items[0].condition = l->guard;
 }
 
+// Ends a loop in which the threads take turns at the uniform registers. Here all have theirs in the first
+// round.
+void cw_lift_next_turn(cw_lifter *l)
+{
+    cw_lift_branch(l);
+}
+
 // BRA.U is taken only if all that run together want it, so it never splits them. Threads that may be apart
 // anyway decide alone.
 void cw_lift_branch_together(cw_lifter *l)
@@ -58,7 +65,8 @@ void cw_lift_trap(cw_lifter *l)
 
 void cw_lift_own_address(cw_lifter *l)
 {
-    cw_write(l, &l->arg[0], cw_number64(l, l->block->code->part->address + l->instruction->offset));
+    uint32_t offset = l->arg[1].kind == CW_ARG_TARGET ? (uint32_t)l->arg[1].value : l->instruction->offset;
+    cw_write(l, &l->arg[0], cw_number64(l, l->block->code->part->address + offset));
 }
 
 // An indirect jump goes to `pointer` plus `base`.

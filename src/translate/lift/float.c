@@ -163,7 +163,8 @@ void cw_lift_double_order(cw_lifter *l)
 
 static cw_value float_of_type(cw_lifter *l, const cw_operand *operand, unsigned type)
 {
-    if (type == F16)
+    cw_require(l, type == BF16 ? CW_HOPPER : 0);
+    if (type == F16 || type == BF16)
         return cw_half(l, operand);
     if (operand->part)
         cw_unsupported(l, "on a part of a float");
@@ -186,12 +187,11 @@ static void convert(cw_lifter *l, cw_width width, const char *rounding, const ch
 void cw_lift_convert(cw_lifter *l)
 {
     unsigned to = cw_mod(l, CW_MOD_TYPE), from = cw_mod(l, CW_MOD_FROM);
-    if (to == from || (to == BF16 && from != F32) ||
-        (cw_mod(l, CW_MOD_FTZ) && (to == BF16 || (to != F32 && from != F32))))
+    if (to == from || (cw_mod(l, CW_MOD_FTZ) && (to == BF16 || from == BF16 || (to != F32 && from != F32))))
         cw_unsupported(l, "between unusual types");
-    cw_require(l, to == BF16 ? 80 : 0);
-    convert(l, width_of(to), to < from || to == BF16 ? cw_ptx(l, CW_MOD_ROUND) : "", cw_ptx(l, CW_MOD_TYPE),
-            cw_ptx(l, CW_MOD_FROM), float_of_type(l, &l->arg[1], from));
+    cw_require(l, to != BF16 ? 0 : from == F32 ? CW_AMPERE : CW_HOPPER);
+    convert(l, width_of(to), width_of(to) <= width_of(from) ? cw_ptx(l, CW_MOD_ROUND) : "",
+            cw_ptx(l, CW_MOD_TYPE), cw_ptx(l, CW_MOD_FROM), float_of_type(l, &l->arg[1], from));
 }
 
 void cw_lift_to_integer(cw_lifter *l)
@@ -221,6 +221,7 @@ void cw_lift_from_integer(cw_lifter *l)
     const cw_operand *source = &l->arg[1];
     int bits = 8 << cw_mod(l, CW_MOD_FROM) / 2;
     cw_value value = bits == 64 ? cw_word64(l, source) : cw_word(l, source, 0);
+    cw_require(l, cw_mod(l, CW_MOD_TYPE) == BF16 ? CW_HOPPER : 0);
     if (source->part * bits >= 32)
         cw_unsupported(l, "on an unknown part of an integer");
     else if (source->part)
@@ -231,7 +232,7 @@ void cw_lift_from_integer(cw_lifter *l)
 
 void cw_lift_round(cw_lifter *l)
 {
-    unsigned type = cw_mod(l, CW_MOD_TYPE) % 4;
+    unsigned type = cw_mod(l, CW_MOD_TYPE) == BF16 ? BF16 : cw_mod(l, CW_MOD_TYPE) % 4;
     if (cw_mod(l, CW_MOD_FTZ) && type != F32)
         cw_unsupported(l, "flushing halves to zero");
     convert(l, width_of(type), cw_ptx(l, CW_MOD_ROUND), cw_ptx(l, CW_MOD_TYPE), cw_ptx(l, CW_MOD_TYPE),

@@ -1,7 +1,7 @@
 // Pairs of halves, and of bfloat16.
 #include "translate/lift/lifter.h"
 
-enum { FIRST_WITH_HALVES = 53, FIRST_WITH_BFLOAT = 80 };
+enum { FIRST_WITH_HALVES = 53, FIRST_WITH_BFLOAT = 80, FIRST_WITH_EIGHTS = 89 };
 static const uint32_t SIGNS = 0x80008000;
 
 static bool is_bfloat(cw_lifter *l)
@@ -65,9 +65,9 @@ static void write_result(cw_lifter *l, cw_value result)
 static void arithmetic(cw_lifter *l, const char *operation, cw_value a, cw_value b, cw_value c)
 {
     bool ftz = cw_mod(l, CW_MOD_FTZ), sat = cw_mod(l, CW_MOD_SAT), relu = cw_mod(l, CW_MOD_RELU);
-    if ((is_bfloat(l) && (!c || ftz || sat)) || (sat && relu))
+    if ((is_bfloat(l) && (ftz || sat)) || (sat && relu))
         cw_unsupported(l, "in a form that PTX lacks");
-    cw_require(l, relu ? FIRST_WITH_BFLOAT : 0);
+    cw_require(l, is_bfloat(l) && !c ? CW_HOPPER : relu ? FIRST_WITH_BFLOAT : 0);
     const char *modifiers = cw_joined(l, CW_MOD_FTZ, CW_MOD_SAT, CW_MOD_RELU);
     a = cw_in_register(l, a);
     b = cw_in_register(l, b);
@@ -135,6 +135,7 @@ void cw_lift_half_extreme(cw_lifter *l)
 static void compare_halves(cw_lifter *l, const cw_operand *sources, cw_value *results)
 {
     cw_value a = cw_in_register(l, halves(l, &sources[0])), b = cw_in_register(l, halves(l, &sources[1]));
+    cw_require(l, is_bfloat(l) ? CW_HOPPER : 0);
     results[1] = cw_ir_value(l->ir, CW_BIT);
     results[0] = cw_compute(l, CW_BIT, "setp%s%s%s %r|%o, %v, %v", cw_ptx(l, CW_MOD_COMPARE),
                             cw_ptx(l, CW_MOD_FTZ), type_of(l), results[1], a, b);
@@ -152,7 +153,7 @@ void cw_lift_half_compare(cw_lifter *l)
 
 void cw_lift_half_set(cw_lifter *l)
 {
-    uint32_t truth = cw_mod(l, CW_MOD_MODE) ? 0x3c00 : 0xffff;
+    uint32_t truth = !cw_mod(l, CW_MOD_MODE) ? 0xffff : is_bfloat(l) ? 0x3f80 : 0x3c00;
     cw_value results[2];
     compare_halves(l, &l->arg[1], results);
     for (int i = 0; i < 2; i++)
@@ -162,10 +163,12 @@ void cw_lift_half_set(cw_lifter *l)
 
 void cw_lift_approximate_half(cw_lifter *l)
 {
-    cw_require(l, 75);
-    cw_write(
-        l, &l->arg[0],
-        cw_compute(l, CW_B16, "%s.approx.f16 %r, %v", cw_ptx(l, CW_MOD_MODE) + 1, cw_half(l, &l->arg[1])));
+    const char *name = cw_ptx(l, CW_MOD_MODE) + 1, *type = cw_ptx(l, CW_MOD_TYPE);
+    bool bfloat = cw_equal(type, ".bf16");
+    cw_require(l, bfloat ? CW_HOPPER : 75);
+    cw_write(l, &l->arg[0],
+             cw_compute(l, CW_B16, "%s.approx%s%s %r, %v", name,
+                        bfloat && cw_equal(name, "ex2") ? ".ftz" : "", type, cw_half(l, &l->arg[1])));
 }
 
 void cw_lift_pack_halves(cw_lifter *l)
@@ -173,8 +176,10 @@ void cw_lift_pack_halves(cw_lifter *l)
     cw_value high = cw_float(l, &l->arg[1]), low = cw_float(l, &l->arg[2]), result;
     const char *rounding = cw_ptx(l, CW_MOD_ROUND);
     if (cw_virtual_sm(l) >= FIRST_WITH_BFLOAT) {
-        result = cw_compute(l, CW_B32, "cvt%s%s%s.f32 %r, %f, %f", rounding, cw_ptx(l, CW_MOD_RELU),
-                            type_of(l), high, low);
+        if (cw_mod(l, CW_MOD_SAT))
+            cw_require_version(l, 8, 1);
+        result = cw_compute(l, CW_B32, "cvt%s%s%s%s.f32 %r, %f, %f", rounding, cw_ptx(l, CW_MOD_RELU),
+                            cw_ptx(l, CW_MOD_SAT), type_of(l), high, low);
     } else {
         low = cw_compute(l, CW_B16, "cvt%s.f16.f32 %r, %f", rounding, low);
         result = side_by_side(l, low, cw_compute(l, CW_B16, "cvt%s.f16.f32 %r, %f", rounding, high));
@@ -188,4 +193,41 @@ void cw_lift_merge_half(cw_lifter *l)
         cw_compute(l, CW_B16, "cvt%s.f16.f32 %r, %f", cw_ptx(l, CW_MOD_ROUND), cw_word(l, &l->arg[1], 0));
     cw_write(l, &l->arg[0],
              side_by_side(l, low, cw_half_word(l, cw_word(l, &l->arg[2], 0), cw_mod(l, CW_MOD_HIGH))));
+}
+
+void cw_lift_round_to_tf32(cw_lifter *l)
+{
+    cw_require(l, CW_HOPPER);
+    cw_write(l, &l->arg[0],
+             cw_compute(l, CW_B32, "cvt%s%s.tf32.f32 %r, %f", cw_ptx(l, CW_MOD_ROUND), cw_ptx(l, CW_MOD_RELU),
+                        cw_word(l, &l->arg[1], 0)));
+}
+
+static void require_eights(cw_lifter *l)
+{
+    cw_require(l, FIRST_WITH_EIGHTS);
+    if (cw_virtual_sm(l) < CW_HOPPER)
+        cw_require_version(l, 8, 1);
+}
+
+// Two floats, or a pair of halves, become two 8-bit floats. The last operand gives the upper half.
+void cw_lift_pack_eights(cw_lifter *l)
+{
+    size_t last = l->instruction->form->operand_count - 1;
+    cw_value first = cw_in_register(l, cw_word(l, &l->arg[1], 0)), second = cw_word(l, &l->arg[2], 0);
+    require_eights(l);
+    cw_value low = cw_compute(
+        l, CW_B16, last == 3 ? "cvt.rn.satfinite%s%s.f32 %r, %f, %f" : "cvt.rn.satfinite%s%s.f16x2 %r, %v",
+        cw_ptx(l, CW_MOD_RELU), cw_ptx(l, CW_MOD_TYPE), first, second);
+    cw_write(l, &l->arg[0],
+             side_by_side(l, low, cw_half_word(l, cw_word(l, &l->arg[last], 0), cw_mod(l, CW_MOD_HIGH))));
+}
+
+void cw_lift_unpack_eights(cw_lifter *l)
+{
+    cw_value pair = cw_half_word(l, cw_word(l, &l->arg[1], 0), cw_mod(l, CW_MOD_HIGH));
+    require_eights(l);
+    cw_write(l, &l->arg[0],
+             cw_compute(l, CW_B32, "cvt.rn%s.f16x2%s %r, %v", cw_ptx(l, CW_MOD_RELU), cw_ptx(l, CW_MOD_FROM),
+                        pair));
 }

@@ -25,9 +25,13 @@ static void refuse_unknown(cw_lifter *l)
     static const struct {
         unsigned first, last;
         const char *what;
-    } kinds[] = {{0x036, 0x037, "tensor cores"}, {0x03a, 0x03d, "tensor cores"},
-                 {0x03f, 0x03f, "tensor cores"}, {0x160, 0x170, "an unsupported kind of texture access"},
-                 {0x194, 0x1a0, "surfaces"},     {0x1ae, 0x1b0, "asynchronous copies"}};
+    } kinds[] = {{0x036, 0x036, "the tensor cores of sm_70"},
+                 {0x160, 0x170, "an unsupported kind of texture access"},
+                 {0x194, 0x1a0, "surfaces"},
+                 {0x1a5, 0x1a5, "multicast memory"},
+                 {0x1f0, 0x1f3, "sm_90a's own matrix products"},
+                 {0x1c5, 0x1c5, "sm_90a's own matrix products"},
+                 {0x1c8, 0x1c8, "sm_90a's own allocation of registers"}};
     const cw_instruction *instruction = l->instruction;
     unsigned opcode = instruction->bits[0] % CW_OPCODES;
     for (size_t i = 0; i < CW_COUNT(kinds); i++)
@@ -48,6 +52,8 @@ static void lift_instruction(cw_lifter *l, const cw_instruction *instruction)
     }
     l->arg = instruction->operands;
     l->guard = CW_ALWAYS;
+    if (l->copy_scoreboards)
+        cw_follow_scoreboards(l);
     l->guard = cw_truth(l, &instruction->guard);
     if (l->guard == CW_NEVER)
         return;
@@ -156,6 +162,7 @@ static bool lift_block(cw_lifter *l, cw_basic_block *block)
     merge_sources(l, block);
     block->first_statement = l->ir->statements.count;
     block->table_index = CW_UNDEFINED;
+    l->in_collective = false;
     if (!block->number)
         l->shared_base = cw_shared_base(l);
     CW_EACH(edge, block->edges)
@@ -203,8 +210,17 @@ static void survey_instruction(cw_lifter *l, const cw_instruction *instruction)
     case CW_OP_match:
     case CW_OP_reduce_warp:
     case CW_OP_pause:
+    case CW_OP_elect:
+    case CW_OP_bulk_load:
+    case CW_OP_bulk_store:
+    case CW_OP_tile_load:
+    case CW_OP_tile_store:
+    case CW_OP_start_barrier:
     case CW_OP_branch_together:
         l->kernel->has_collectives |= !cw_is_fixed(&instruction->guard, false);
+        break;
+    case CW_OP_commit_copies:
+        l->copy_scoreboards |= cw_counts_in(instruction);
         break;
     case CW_OP_test_space:
         l->opens_shared_window = true;

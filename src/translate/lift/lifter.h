@@ -12,7 +12,10 @@ enum {
     CW_SLOT_BARRIER_COUNT,
     CW_SLOT_GROUP,   // the threads that run together
     CW_SLOT_ORDERED, // CW_ONES after a WARPSYNC, and CW_FENCED after a fence, until the next access to memory
-    CW_SLOT_BARRIERS, // the group that each convergence barrier restores
+    CW_SLOT_OUTER_GROUP, // the group before a WARPSYNC.COLLECTIVE
+    CW_SLOT_COPYING,     // set while a group of asynchronous copies may be under way
+    CW_SLOT_MISCOUNTED,  // set if other instructions have counted in its scoreboard since
+    CW_SLOT_BARRIERS,    // the group that each convergence barrier restores
     CW_SLOT_UNIFORMS = CW_SLOT_BARRIERS + 16,
     CW_SLOT_REGISTERS = CW_SLOT_UNIFORMS + 64
 };
@@ -38,11 +41,13 @@ typedef struct {
     size_t slot_count;
     bool system_wide, opens_shared_window; // facts about the whole kernel
     unsigned broken_barriers;              // a bit for each that may have lost threads anywhere
+    unsigned copy_scoreboards;             // a bit for each that counts groups of asynchronous copies
     CW_VEC(cw_low_sum) sums;
     cw_value shared_base; // made once, as the compiler would work it out anew at each place
 
     cw_basic_block *block;
     cw_value *slots;
+    bool in_collective; // between WARPSYNC.COLLECTIVE and its end
 
     const cw_instruction *instruction;
     const cw_operand *arg; // its operands
@@ -59,6 +64,11 @@ CW_OPERATIONS(CW_DECLARE_OPERATION)
 static inline int cw_virtual_sm(const cw_lifter *l)
 {
     return l->kernel->unit->object.virtual_sm;
+}
+
+static inline int cw_machine_sm(const cw_lifter *l)
+{
+    return l->kernel->unit->object.sm;
 }
 
 // values.c: making values. Formats are those of cw_ir_statement.
@@ -84,6 +94,7 @@ cw_value cw_compute(cw_lifter *l, cw_width width, const char *format, ...);
 void cw_perform(cw_lifter *l, cw_statement_kind kind, const char *format, ...);
 void cw_trap_if(cw_lifter *l, cw_value condition);
 cw_value cw_output(cw_lifter *l, cw_width width, bool varies);
+void cw_outputs(cw_lifter *l, cw_value *words, unsigned count, bool varies);
 cw_value cw_tag(cw_lifter *l, cw_value value, cw_derivation origin, cw_value a, cw_value b, uint64_t number);
 cw_value cw_varying(cw_lifter *l, cw_value value);
 cw_value cw_forbidden(cw_lifter *l, cw_width width, const char *reason);
@@ -114,6 +125,9 @@ cw_value cw_relocated(cw_lifter *l, const cw_relocation *relocation, bool high);
 bool cw_can_list_constants(cw_lifter *l);
 // Where the kernel's offsets into shared memory start.
 cw_value cw_shared_base(cw_lifter *l);
+// The high word of the generic addresses of shared memory, for code from sm_90.
+cw_value cw_shared_window(cw_lifter *l);
+cw_value cw_cluster_rank(cw_lifter *l);
 cw_value cw_stack_bottom(cw_lifter *l);
 
 // operands.c: the instruction at hand. Read all operands before writing any.
@@ -125,12 +139,18 @@ const char *cw_ptx(cw_lifter *l, cw_modifier_role role);
 void cw_unsupported(cw_lifter *l, const char *how);
 // Refuses the kernel if its virtual architecture is below this one.
 void cw_require(cw_lifter *l, int sm);
+// Raises the PTX's `.version` to at least this.
+void cw_require_version(cw_lifter *l, int major, int minor);
+// For what came with sm_90 and PTX 8.0.
+void cw_require_hopper(cw_lifter *l);
 bool cw_is_discarded(const cw_operand *operand);
 cw_value cw_slot(const cw_lifter *l, size_t slot);
 void cw_set_slot(cw_lifter *l, size_t slot, cw_value value);
 // The operand, or one of the words that follow it, without its signs.
 cw_value cw_word(cw_lifter *l, const cw_operand *operand, unsigned index);
 cw_value cw_word64(cw_lifter *l, const cw_operand *operand);
+// For places where PTX takes no constant.
+void cw_read_words(cw_lifter *l, const cw_operand *operand, cw_value *words, unsigned count);
 // With their signs.
 cw_value cw_truth(cw_lifter *l, const cw_operand *operand);
 cw_value cw_integer(cw_lifter *l, const cw_operand *operand);
@@ -140,6 +160,7 @@ cw_value cw_half(cw_lifter *l, const cw_operand *operand);
 // A float or a double, with the operand's signs.
 cw_value cw_signed_float(cw_lifter *l, const cw_operand *operand, cw_value value);
 void cw_write_word(cw_lifter *l, const cw_operand *operand, unsigned index, cw_value value);
+void cw_write_words(cw_lifter *l, const cw_operand *operand, const cw_value *words, unsigned count);
 // A predicate, a word or a pair; 16 bits are widened with zeros.
 void cw_write(cw_lifter *l, const cw_operand *operand, cw_value value);
 // Combines a comparison with a predicate operand, by the modifier for that.
@@ -170,9 +191,21 @@ cw_access cw_shared_address(cw_lifter *l, const cw_operand *memory);
 // The semantics and the scope of a strong access.
 const char *cw_ordering(cw_lifter *l, const char *scope, bool reads);
 
+// copies.c
+
+// Follows the schedule of the instruction at hand, where that is what waits for asynchronous copies.
+void cw_follow_scoreboards(cw_lifter *l);
+
 // warp.c
 
 // The threads of `group` that agree with this one on the condition.
 cw_value cw_side(cw_lifter *l, cw_value group, cw_value condition);
+// The effect of a uniform instruction happens once for all the threads that run it together. Between these
+// two, the guard holds for one of them, and the others wait. The second takes what the first gave.
+typedef struct {
+    cw_value guard, mask;
+} cw_once;
+cw_once cw_begin_once(cw_lifter *l);
+void cw_end_once(cw_lifter *l, cw_once once);
 
 #endif

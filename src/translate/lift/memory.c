@@ -40,7 +40,7 @@ cw_access cw_shared_address(cw_lifter *l, const cw_operand *memory)
 {
     cw_value index = short_index(l, memory);
     // That gives an offset from the start of the window, and the kernel's own memory no longer starts there.
-    if (l->opens_shared_window && cw_is(l, index, CW_IS_24_BITS))
+    if (l->opens_shared_window && cw_machine_sm(l) < CW_HOPPER && cw_is(l, index, CW_IS_24_BITS))
         cw_unsupported(l, "on the low bits of a generic address");
     return (cw_access){".shared", plus(l, l->shared_base, index), (int)memory->value};
 }
@@ -61,32 +61,22 @@ static unsigned word_count(cw_lifter *l)
 static void load(cw_lifter *l, cw_statement_kind kind, const char *before, cw_access at, const char *after,
                  bool varies)
 {
-    static const char *const formats[] = {[1] = "ld%s%q%s%s%s %o, [%v+%d]",
-                                          [2] = "ld%s%q%s%s%s {%o, %o}, [%v+%d]",
-                                          [4] = "ld%s%q%s%s%s {%o, %o, %o, %o}, [%v+%d]"};
     unsigned count = word_count(l);
-    cw_value rest[6] = {0};
-    for (unsigned i = 0; i < count; i++)
-        rest[i] = cw_output(l, CW_B32, varies);
-    rest[count] = at.base;
-    rest[count + 1] = (cw_value)at.offset;
-    cw_perform(l, kind, formats[count], before, at.space, after, cw_ptx(l, CW_MOD_SIZE), rest[0], rest[1],
-               rest[2], rest[3], rest[4], rest[5]);
-    for (unsigned i = 0; i < count; i++)
-        cw_write_word(l, &l->arg[0], i, rest[i]);
+    cw_value words[4];
+    cw_outputs(l, words, count, varies);
+    cw_perform(l, kind, count > 1 ? "ld%s%q%s%s%s {%O}, [%v+%d]" : "ld%s%q%s%s%s %O, [%v+%d]", before,
+               at.space, after, cw_ptx(l, CW_MOD_SIZE), words, count, at.base, at.offset);
+    cw_write_words(l, &l->arg[0], words, count);
 }
 
 static void store(cw_lifter *l, cw_statement_kind kind, const char *before, cw_access at, const char *after)
 {
-    static const char *const formats[] = {[1] = "st%s%s%s%s [%v+%d], %v",
-                                          [2] = "st%s%s%s%s [%v+%d], {%v, %v}",
-                                          [4] = "st%s%s%s%s [%v+%d], {%v, %v, %v, %v}"};
     unsigned count = word_count(l);
-    cw_value words[4] = {0};
+    cw_value words[4];
     for (unsigned i = 0; i < count; i++)
         words[i] = cw_word(l, &l->arg[1], i);
-    cw_perform(l, kind, formats[count], before, at.space, after, cw_ptx(l, CW_MOD_SIZE), at.base, at.offset,
-               words[0], words[1], words[2], words[3]);
+    cw_perform(l, kind, count > 1 ? "st%s%s%s%s [%v+%d], {%V}" : "st%s%s%s%s [%v+%d], %V", before, at.space,
+               after, cw_ptx(l, CW_MOD_SIZE), at.base, at.offset, words, count);
 }
 
 static bool is_strong(cw_lifter *l)
@@ -244,10 +234,11 @@ void cw_lift_load_constant(cw_lifter *l)
     int offset = (int)source->value;
     if (cw_is(l, index, CW_IS_CONSTANT)) {
         load_known_constant(l, source->bank, (uint32_t)offset + (uint32_t)cw_info(l, index)->number);
-    } else if (source->bank == 0 && l->kernel->parameters.count) {
+    } else if (source->bank == 0 && l->kernel->parameters.count && !l->kernel->parameters_move) {
         // The parameters keep their offsets from the first.
+        uint32_t first = l->kernel->unit->object.first_parameter + l->kernel->parameters.items->offset;
         cw_value base = plus(l, cw_compute(l, CW_B32, "mov.u32 %r, $$p0"), index);
-        load(l, CW_PURE, "", (cw_access){".param", base, offset - CW_FIRST_PARAMETER}, "", false);
+        load(l, CW_PURE, "", (cw_access){".param", base, offset - (int)first}, "", false);
     } else if (source->bank == 2) {
         load_literal(l, index, offset);
     } else if (source->bank == 3) {
@@ -262,6 +253,7 @@ void cw_lift_test_space(cw_lifter *l)
 {
     cw_access at = cw_long_address(l, "", &l->arg[2]);
     cw_value pointer = cw_compute(l, CW_B64, "add.s64 %r, %v, %d", at.base, at.offset);
+    cw_require(l, cw_mod(l, CW_MOD_MODE) == 3 ? CW_HOPPER : 0);
     cw_write(l, &l->arg[0], cw_compute(l, CW_BIT, "isspacep%s %r, %v", cw_ptx(l, CW_MOD_MODE), pointer));
 }
 

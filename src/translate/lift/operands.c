@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/version.h"
 #include "translate/lift/lifter.h"
 
 enum { NO_SLOT = -1 };
@@ -26,6 +27,17 @@ void cw_require(cw_lifter *l, int sm)
 {
     if (cw_virtual_sm(l) < sm)
         cw_unsupported(l, "in a form that PTX lacks for its virtual architecture");
+}
+
+void cw_require_version(cw_lifter *l, int major, int minor)
+{
+    l->kernel->version = CW_MAX(l->kernel->version, CW_VERSION(major, minor));
+}
+
+void cw_require_hopper(cw_lifter *l)
+{
+    cw_require(l, CW_HOPPER);
+    cw_require_version(l, 8, 0);
 }
 
 static int slot_of(const cw_operand *operand, unsigned index)
@@ -110,6 +122,12 @@ cw_value cw_word64(cw_lifter *l, const cw_operand *operand)
     return cw_pair(l, low, cw_word(l, operand, 1));
 }
 
+void cw_read_words(cw_lifter *l, const cw_operand *operand, cw_value *words, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        words[i] = cw_in_register(l, cw_word(l, operand, i));
+}
+
 cw_value cw_truth(cw_lifter *l, const cw_operand *operand)
 {
     int slot = slot_of(operand, 0);
@@ -162,7 +180,7 @@ static bool moves_stack_by_constant(const cw_lifter *l)
             return false;
     cw_operation operation = l->instruction->form->operation;
     return operation == CW_OP_move || operation == CW_OP_add || operation == CW_OP_multiply ||
-           operation == CW_OP_load_constant;
+           operation == CW_OP_load_constant || operation == CW_OP_lanes_add;
 }
 
 void cw_write_word(cw_lifter *l, const cw_operand *operand, unsigned index, cw_value value)
@@ -172,6 +190,12 @@ void cw_write_word(cw_lifter *l, const cw_operand *operand, unsigned index, cw_v
         cw_refuse(l->kernel, "it allocates on the stack as it runs");
     if (slot != NO_SLOT)
         cw_set_slot(l, (size_t)slot, value);
+}
+
+void cw_write_words(cw_lifter *l, const cw_operand *operand, const cw_value *words, unsigned count)
+{
+    for (unsigned i = 0; i < count; i++)
+        cw_write_word(l, operand, i, words[i]);
 }
 
 void cw_write(cw_lifter *l, const cw_operand *operand, cw_value value)

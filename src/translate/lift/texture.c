@@ -15,22 +15,9 @@ static void read_sources(cw_lifter *l, unsigned position_count, unsigned count, 
                                                     : cw_word(l, &l->arg[3], (i - in_first) % 4));
 }
 
-// The name of the reference whose handle the loader would put at that word of bank 0, or NULL.
-static const char *reference_at(const cw_lifter *l, uint32_t offset)
+static cw_value long_handle(cw_lifter *l, cw_value word)
 {
-    const cw_relocation *relocation = cw_relocation_at(l->kernel->symbol->part->parameters, offset, 1);
-    bool found =
-        relocation && relocation->kind == CW_TEXTURE_HANDLE && relocation->symbol->kind == CW_SYMBOL_TEXTURE;
-    return found ? relocation->symbol->name : NULL;
-}
-
-static cw_value handle_in_bank(cw_lifter *l, uint32_t offset)
-{
-    const char *reference = reference_at(l, offset);
-    l->kernel->shares_variables |= reference != NULL;
-    if (reference)
-        return cw_compute(l, CW_B64, "mov.u64 %r, %s", reference);
-    return cw_pair(l, cw_constant_word(l, 0, offset), CW_ZERO);
+    return cw_is(l, word, CW_IS_HANDLE) ? cw_info(l, word)->a : cw_pair(l, word, CW_ZERO);
 }
 
 void cw_lift_texture(cw_lifter *l)
@@ -47,8 +34,12 @@ void cw_lift_texture(cw_lifter *l)
     cw_value sources[MOST_SOURCES] = {0}, texel[4];
     unsigned count = position_count + by_register + has_level;
     read_sources(l, position_count, count, sources);
-    cw_value handle = by_register ? cw_pair(l, sources[position_count], CW_ZERO)
-                                  : handle_in_bank(l, 4 * (uint32_t)arg[6].value);
+    cw_value handle =
+        long_handle(l, by_register                     ? sources[position_count]
+                       : arg[6].kind == CW_ARG_UNIFORM ? cw_word(l, &arg[6], 0)
+                                                       : cw_constant_word(l, 0, 4 * (uint32_t)arg[6].value));
+    if (arg[6].kind == CW_ARG_UNIFORM) // compilers leave the second word, for a sampler of its own, empty
+        cw_trap_if(l, cw_compute(l, CW_BIT, "setp.ne.b32 %r, %v, 0", cw_word(l, &arg[6], 1)));
     cw_value level = has_level ? sources[count - 1] : cw_in_register(l, CW_ZERO), at[4];
     for (unsigned i = 0; i < 4; i++) {
         at[i] = sources[CW_MIN(i, position_count - 1)];

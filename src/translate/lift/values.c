@@ -67,6 +67,12 @@ cw_value cw_output(cw_lifter *l, cw_width width, bool varies)
     return varies ? cw_varying(l, value) : value;
 }
 
+void cw_outputs(cw_lifter *l, cw_value *words, unsigned count, bool varies)
+{
+    for (unsigned i = 0; i < count; i++)
+        words[i] = cw_output(l, CW_B32, varies);
+}
+
 cw_value cw_forbidden(cw_lifter *l, cw_width width, const char *reason)
 {
     CW_PUSH(l->ir->arena, l->ir->reasons, reason);

@@ -3,7 +3,7 @@
 // WARPSYNC and BAR put it together again. Mostly it turns out to be the whole warp (warps.c).
 #include "translate/lift/lifter.h"
 
-enum { FIRST_WITH_REDUX = 80, LOOKAHEAD = 4 };
+enum { LOOKAHEAD = 4 };
 
 cw_value cw_side(cw_lifter *l, cw_value group, cw_value condition)
 {
@@ -35,11 +35,17 @@ static bool is_cooperative(const cw_lifter *l)
     return code->spots[l->instruction - code->instructions].cooperative;
 }
 
+// Whether threads may come here to meet others that are at another place of the translation.
+static bool meets_others(const cw_lifter *l)
+{
+    return l->block->in_subroutine || l->in_collective;
+}
+
 // Threads elsewhere may wait for what the program asked for. What the compiler added can go if it is not
 // used.
 static cw_statement_kind meeting_kind(const cw_lifter *l)
 {
-    return is_cooperative(l) || l->block->in_subroutine ? CW_EFFECT : CW_PURE;
+    return is_cooperative(l) || meets_others(l) ? CW_EFFECT : CW_PURE;
 }
 
 static cw_value agreed_by(cw_lifter *l, cw_width width, cw_value mask)
@@ -133,7 +139,7 @@ static void reduce_by_shuffles(cw_lifter *l, const char *name, const char *type,
                                cw_value value, cw_value mask)
 {
     if (l->guard != CW_ALWAYS)
-        cw_require(l, FIRST_WITH_REDUX);
+        cw_require(l, CW_AMPERE);
     cw_perform(
         l, meeting_kind(l),
         "{ .reg .b32 %%left, %%lane, %%one, %%sum; .reg .pred %%more; "
@@ -152,17 +158,72 @@ void cw_lift_reduce_warp(cw_lifter *l)
     const char *type = cw_mod(l, CW_MOD_MODE) < FIRST_ARITHMETIC ? ".b32" : sign;
     cw_value value = cw_in_register(l, cw_word(l, &l->arg[1], 0)), mask = members(l),
              result = agreed_by(l, CW_B32, mask);
-    if (cw_virtual_sm(l) >= FIRST_WITH_REDUX)
+    if (cw_virtual_sm(l) >= CW_AMPERE)
         cw_perform(l, meeting_kind(l), "redux.sync%s%s %o, %v, %v", name, type, result, value, mask);
     else
         reduce_by_shuffles(l, name, type, result, value, mask);
     cw_write(l, &l->arg[0], result);
 }
 
-// It only ever guards a BRA.DIV or a BRA.CONV, and those go the divergent way whatever it says.
+// Takes one thread's value, and tells the others whether theirs differs. Compilers loop until each has had
+// its turn, or guard a BRA.DIV with it. Here every thread has uniform registers of its own, so it is always
+// its turn.
 void cw_lift_test_uniform(cw_lifter *l)
 {
-    cw_write(l, &l->arg[0], cw_forbidden(l, CW_BIT, "it asks whether a value is the same in all threads"));
+    cw_write(l, &l->arg[1], cw_word(l, &l->arg[2], 0));
+    if (!cw_mod(l, CW_MOD_MODE))
+        cw_write(l, &l->arg[0], CW_NEVER);
+}
+
+static bool takes_turns(const cw_lifter *l)
+{
+    const cw_instruction *last = &l->block->code->instructions[l->block->first + l->block->count - 1];
+    return last->form && last->form->operation == CW_OP_next_turn && l->block->edges.items[0].to == l->block;
+}
+
+// A mask may name threads that have exited, and a ballot does not.
+static cw_value those_present(cw_lifter *l, cw_value mask)
+{
+    cw_value present = agreed_by(l, CW_B32, mask);
+    cw_perform(l, meeting_kind(l), "vote.sync.ballot.b32 %o, %v, %v", present, cw_in_register(l, CW_ALWAYS),
+               mask);
+    return present;
+}
+
+static cw_value is_first_of(cw_lifter *l, cw_value present)
+{
+    cw_value below = cw_varying(l, cw_compute(l, CW_B32, "mov.u32 %r, %%lanemask_lt"));
+    return cw_compute(l, CW_BIT, "setp.eq.b32 %r, %v, 0",
+                      cw_compute(l, CW_B32, "and.b32 %r, %v, %v", present, below));
+}
+
+void cw_lift_elect(cw_lifter *l)
+{
+    if (takes_turns(l) && cw_is_discarded(&l->arg[1])) {
+        cw_write(l, &l->arg[0], CW_ALWAYS);
+        return;
+    }
+    if (l->guard != CW_ALWAYS)
+        cw_unsupported(l, "under a guard");
+    cw_value present = those_present(l, members(l));
+    cw_write(l, &l->arg[0], is_first_of(l, present));
+    cw_write(l, &l->arg[1],
+             cw_compute(l, CW_B32, "clz.b32 %r, %v", cw_compute(l, CW_B32, "brev.b32 %r, %v", present)));
+}
+
+cw_once cw_begin_once(cw_lifter *l)
+{
+    cw_once once = {l->guard, takes_turns(l) ? CW_UNDEFINED : members(l)};
+    if (once.mask)
+        l->guard = cw_and(l, l->guard, is_first_of(l, those_present(l, once.mask)));
+    return once;
+}
+
+void cw_end_once(cw_lifter *l, cw_once once)
+{
+    l->guard = once.guard;
+    if (once.mask)
+        cw_perform(l, CW_EFFECT, "bar.warp.sync %v", once.mask);
 }
 
 // The compiler's own subroutines for *.sync instructions wait for the mask, and then do the one thing.
@@ -173,23 +234,42 @@ static bool starts_collective(const cw_lifter *l)
          next < end && next <= l->instruction + LOOKAHEAD && next->form; next++) {
         cw_operation operation = next->form->operation;
         if (operation == CW_OP_shuffle || operation == CW_OP_vote || operation == CW_OP_match ||
-            operation == CW_OP_reduce_warp)
-            return l->block->in_intrinsic && cw_is_fixed(&next->guard, true);
+            operation == CW_OP_reduce_warp || operation == CW_OP_elect)
+            return (l->block->in_intrinsic || l->in_collective) && cw_is_fixed(&next->guard, true);
     }
     return false;
 }
 
 void cw_lift_gather(cw_lifter *l)
 {
-    cw_value mask = cw_integer(l, &l->arg[0]), group = mask;
+    bool all = l->arg[0].kind == CW_ARG_NONE || l->arg[0].kind == CW_ARG_TARGET;
+    cw_value mask = all ? CW_ONES : cw_integer(l, &l->arg[0]), group = mask;
     if (!starts_collective(l))
         cw_perform(l, CW_EFFECT, "bar.warp.sync %v", mask);
     // Threads that met in a subroutine may return to different places.
-    if (mask != CW_ONES || l->block->in_subroutine)
+    if (mask != CW_ONES || meets_others(l))
         group =
             cw_varying(l, cw_tag(l, cw_compute(l, CW_B32, "mov.b32 %r, %v", mask), CW_IS_GATHERED, 0, 0, 0));
     cw_set_slot(l, CW_SLOT_GROUP, group);
     cw_set_slot(l, CW_SLOT_ORDERED, CW_ONES);
+}
+
+// From sm_90 on, the body of such a subroutine stands in line. Afterwards the threads part as they came.
+void cw_lift_begin_collective(cw_lifter *l)
+{
+    if (l->guard != CW_ALWAYS)
+        cw_unsupported(l, "under a guard");
+    l->in_collective = true;
+    l->slots[CW_SLOT_OUTER_GROUP] = l->slots[CW_SLOT_GROUP];
+    cw_lift_gather(l);
+}
+
+void cw_lift_end_collective(cw_lifter *l)
+{
+    if (!l->in_collective)
+        cw_unsupported(l, "apart from its start");
+    l->in_collective = false;
+    l->slots[CW_SLOT_GROUP] = l->slots[CW_SLOT_OUTER_GROUP];
 }
 
 // A NOP is what is left of __syncwarp() where the threads are together already. Older PTX does not mark
@@ -257,7 +337,7 @@ void cw_lift_barrier(cw_lifter *l)
     cw_value name, count;
     read_barrier(l, &name, &count);
     // `bar` promises that a warp's threads all come to this very instruction, which copies can make untrue.
-    const char *word = l->block->in_subroutine ? "barrier" : "bar", *suffix = cw_ptx(l, CW_MOD_MODE);
+    const char *word = meets_others(l) ? "barrier" : "bar", *suffix = cw_ptx(l, CW_MOD_MODE);
     bool whole = count == CW_ZERO;
     cw_statement_kind kind =
         name == CW_ZERO || !cw_is(l, name, CW_IS_CONSTANT) ? CW_PARTIAL_BARRIER : CW_EFFECT;
@@ -274,7 +354,7 @@ void cw_lift_barrier(cw_lifter *l)
                    whole ? vote : count, vote);
         cw_set_slot(l, mode == COUNT ? CW_SLOT_BARRIER_COUNT : CW_SLOT_BARRIER_VOTE, result);
     }
-    if (!l->block->in_subroutine && l->guard == CW_ALWAYS)
+    if (!meets_others(l) && l->guard == CW_ALWAYS)
         l->slots[CW_SLOT_GROUP] = CW_ONES;
 }
 

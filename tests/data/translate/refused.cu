@@ -1,6 +1,5 @@
 // Kernels that have no exact translation, beside one that has.
 #include <cooperative_groups.h>
-#include <mma.h>
 
 #include "kernel.cuh"
 
@@ -9,17 +8,12 @@ KERNEL(ordinary)
     put(a + b);
 }
 
-KERNEL(matrix_product)
+// Its body is for a newer GPU only.
+KERNEL(compiled_out)
 {
-    using namespace nvcuda::wmma;
-    fragment<matrix_a, 16, 16, 16, __half, row_major> left;
-    fragment<matrix_b, 16, 16, 16, __half, row_major> right;
-    fragment<accumulator, 16, 16, 16, float> sum;
-    fill_fragment(sum, 0);
-    load_matrix_sync(left, (const __half *)in, 16);
-    load_matrix_sync(right, (const __half *)in + 256, 16);
-    mma_sync(sum, left, right, sum);
-    store_matrix_sync((float *)out, sum, 16, mem_row_major);
+#if __CUDA_ARCH__ > 2000
+    put(a);
+#endif
 }
 
 KERNEL(grid_barrier)
