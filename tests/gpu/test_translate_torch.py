@@ -1,0 +1,129 @@
+"""PyTorch with code for the A100 alone gives the native bits under `run --fix`, on sm_90.
+
+Run it with -s and without xdist: it uses all processors itself, and its tests share one cache.
+"""
+
+import json
+import math
+import os
+import re
+import subprocess
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pruned_torch
+import pytest
+from traced import needs_gpu
+
+pytestmark = [needs_gpu, pytest.mark.skipif(not pruned_torch.installed(), reason="torch is not installed")]
+OPERATIONS = pruned_torch.PROGRAMS / "torch_operations.py"
+TRAINING = pruned_torch.PROGRAMS / "torch_training.py"
+MODELS, STEPS, GRAPH_STEPS = ["resnet18", "transformer"], 50, 2
+MOST_TRACED = 48
+
+
+def runner(prefix, variables):
+    """Runs a Python program, and returns the JSON that it prints last."""
+
+    def run(*words):
+        command = [*prefix, sys.executable, *words]
+        done = subprocess.run(command, env=os.environ | variables, input="", capture_output=True, text=True)
+        print(done.stderr[-6000:], end="")
+        assert done.returncode == 0
+        return json.loads(done.stdout.splitlines()[-1])
+
+    return run
+
+
+native = runner([], pruned_torch.PINNED)
+
+
+@pytest.fixture(scope="module")
+def fix(program, tmp_path_factory):
+    """Gives a runner for the pruned PyTorch, with these options for `run --fix`."""
+    folder = tmp_path_factory.mktemp("pruned")
+    variables = pruned_torch.make(program, folder) | {"XDG_CACHE_HOME": str(folder / "cache")}
+    pruned_torch.assert_fails(variables)
+    return lambda *options: runner([program, "run", "--fix", *options, "--"], variables)
+
+
+@pytest.fixture(scope="module")
+def reference(tmp_path_factory):
+    """The folder with the native outputs."""
+    folder = tmp_path_factory.mktemp("native") / "outputs"
+    results = native(OPERATIONS, folder)
+    assert errors_in(results) == {}
+    unsteady = [name for name, result in results.items() if not all(result["steady"])]
+    print(f"\n{len(results)} cases; natively these vary from run to run: {', '.join(unsteady)}")
+    return folder
+
+
+def errors_in(results):
+    errors = {name: result.get("error") if result else "no time was left" for name, result in results.items()}
+    return {name: error for name, error in errors.items() if error}
+
+
+def print_errors(errors):
+    for text, count in Counter(errors.values()).most_common():
+        print(f"{count} failed: {text}\n   ", *(name for name in errors if errors[name] == text))
+
+
+def print_kernels(names, translated, folder):
+    """A difference may come from PyTorch's choice of other kernels, and not from their translation."""
+    options = "--trace", "--seconds=20", "--only", f"({'|'.join(map(re.escape, names[:MOST_TRACED]))})$"
+    with ThreadPoolExecutor() as pool:
+        started = pool.submit(native, OPERATIONS, folder / "native", *options)
+        ours, theirs = translated(OPERATIONS, folder / "translated", *options), started.result()
+    for name in ours:
+        own, other = ((each[name] or {}).get("kernels", []) for each in (ours, theirs))
+        print(f"kernels of {name}:")
+        for kernel in dict.fromkeys(own + other):
+            side = (
+                "both" if kernel in own and kernel in other else "translated" if kernel in own else "native"
+            )
+            print(f"    {side}: {kernel.replace('at::native::', '')[:300]}")
+
+
+def test_operations_give_the_native_bits(fix, reference, tmp_path):
+    translated = fix(pruned_torch.AS_BUILT)
+    results = translated(OPERATIONS, tmp_path / "results", "--against", reference, "--only=(?!hopper_)")
+    errors = errors_in(results)
+    differences = {name: result["differences"] for name, result in results.items() if name not in errors}
+    wrong = [name for name, found in differences.items() if any(each["wrong"] for each in found)]
+    print(
+        f"\n{sum(not found for found in differences.values())} of {len(results)} cases give the native bits"
+    )
+    for name, found in differences.items():
+        for each in found:
+            print("WRONG" if each["wrong"] else "allowed", f"{name}, output {each['output']}: {each['text']}")
+    print_errors(errors)
+    if wrong:
+        print_kernels(wrong, translated, tmp_path)
+    assert len(results) >= 300 and not errors and not wrong
+
+
+def test_what_is_picked_for_the_real_gpu_fails_loudly_or_is_right(fix, reference, tmp_path):
+    """For sm_90, PyTorch picks vectors of eight halves, which only its code for sm_90 and sm_100 has."""
+    results = fix()(OPERATIONS, tmp_path / "results", "--against", reference, "--seconds=40")
+    errors = errors_in(results)
+    print(f"\n{len(results) - len(errors)} of {len(results)} cases run without {pruned_torch.AS_BUILT}")
+    print_errors(errors)
+    differences = [(name, each) for name in results.keys() - errors for each in results[name]["differences"]]
+    assert [(name, each["text"]) for name, each in differences if each["wrong"]] == []
+    assert "CUDA error" in errors["add-f16"] and "add-f32" not in errors
+    assert all(results.values())
+
+
+def test_training_gives_the_native_losses(fix):
+    """The last steps are replays of a CUDA graph."""
+    options = f"--steps={STEPS}", f"--graph-steps={GRAPH_STEPS}"
+    runners = native, fix(pruned_torch.AS_BUILT)
+    with ThreadPoolExecutor(2 * len(MODELS)) as pool:
+        runs = {model: [pool.submit(run, TRAINING, model, *options) for run in runners] for model in MODELS}
+    theirs, ours = ({model: runs[model][side].result()["losses"] for model in MODELS} for side in (0, 1))
+    for model, losses in theirs.items():
+        same = sum(one == other for one, other in zip(ours[model], losses, strict=True))
+        print(f"\n{model}: {same} of {len(losses)} losses are the native ones, {losses[0]} to {losses[-1]}")
+        assert all(map(math.isfinite, losses)) and losses[-1] < losses[0]
+    assert ours == theirs
