@@ -62,9 +62,7 @@ def measure(model: str, loading: str, pruned: dict[str, str], count: int) -> Non
             run.stdout.readline()
     _, (first, step), (cold, _), (warm, translated_step) = map(finish, groups)
     print(f"{model}, {loading.lower()} loading")
-    print(
-        f"  first step: native {first:.2f} s, empty cache {cold:.2f} s, warm {warm:.2f} s ({warm - first:+.2f})"
-    )
+    print(f"  first step: native {first:.2f} s, empty cache {cold:.2f} s, warm cache {warm:.2f} s")
     print(
         f"  steady step: native {step * 1e3:.2f} ms, translated {translated_step * 1e3:.2f} ms",
         f"({translated_step / step:.3f} times)",

@@ -73,6 +73,7 @@ def patch(
     gpu: str | Iterable[str] | None = None,
     driver: str | None = None,
     machine: str | os.PathLike[str] | None = None,
+    kernels: str | os.PathLike[str] | None = None,
     prune: bool = False,
     dry_run: bool = False,
     force: bool = False,
@@ -80,9 +81,10 @@ def patch(
 ) -> Patched:
     """Writes repaired copies of files, wheels or folders, as `cuwhy patch` does.
 
+    `kernels` is a file that names the only kernels to translate.
     If there is nothing to repair, or nothing can be, the result has the status 2 and no paths.
     """
-    options = _options(output=output, gpu=gpu, driver=driver, machine=machine)
+    options = _options(output=output, gpu=gpu, driver=driver, machine=machine, kernels=kernels)
     switches = {"--prune": prune, "--dry-run": dry_run, "--force": force, "--strict": strict}
     options += [name for name, on in switches.items() if on]
     return Patched._of(*ask("patch", options, [os.fspath(path) for path in paths]))

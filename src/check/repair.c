@@ -187,6 +187,13 @@ static bool rests_on_nvidias_libraries(const cw_package *package)
     return false;
 }
 
+// The libraries that go with a toolkit have code for the GPUs that it knows.
+static bool toolkit_knows_gpu(const cw_finding *finding)
+{
+    const cw_toolkit *first = cw_first_toolkit_for(finding->gpu->sm);
+    return first && cw_artifact_toolkit(finding->artifact) >= first->version;
+}
+
 void cw_advise_repair(cw_report *report, cw_finding *finding)
 {
     cw_arena *arena = report->facts->arena;
@@ -204,8 +211,13 @@ void cw_advise_repair(cw_report *report, cw_finding *finding)
             can_patch &= !cw_is_nvidias(*other);
         }
     }
-    if (how == NO_WAY || (how == BY_TRANSLATION && rests_on_nvidias_libraries(finding->package)) ||
-        (!can_fix && !can_patch))
+    // A framework also picks kernels by the GPU, and only `run --fix` can tell it of the one it was built
+    // for.
+    if (how == BY_TRANSLATION && rests_on_nvidias_libraries(finding->package)) {
+        can_fix &= toolkit_knows_gpu(finding);
+        can_patch = false;
+    }
+    if (how == NO_WAY || (!can_fix && !can_patch))
         return;
     size_t first = finding->fixes.count;
     const char *outlook = prospect(arena, finding, how);

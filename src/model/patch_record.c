@@ -19,6 +19,8 @@ json_t *cw_patch_record_json(const cw_patch_record *record)
     cw_json_set_string(json, "compilers", record->compilers);
     cw_json_set_flag(json, "pruned", record->pruned);
     cw_json_set_number(json, "left_out", record->left_out);
+    if (record->unlisted)
+        cw_json_set_number(json, "unlisted", record->unlisted);
     cw_json_set_strings(json, "kernels", record->kernels);
     return json;
 }
@@ -48,6 +50,7 @@ void cw_patch_records_parse(cw_arena *arena, const char *text, cw_patch_records 
                                   .compilers = cw_json_get_string(arena, json, "compilers"),
                                   .pruned = json_is_true(json_object_get(json, "pruned")),
                                   .left_out = cw_json_get_number(json, "left_out", 0),
+                                  .unlisted = cw_json_get_number(json, "unlisted", 0),
                                   .line = *line};
         size_t index;
         json_array_foreach(json_object_get(json, "kernels"), index, name)

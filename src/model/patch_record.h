@@ -20,7 +20,8 @@ typedef struct {
     const char *compilers; // NULL if all the new code is PTX
     bool pruned;
     int left_out;       // kernels that are missing from the new code
-    cw_strings kernels; // the first of them, mangled
+    int unlisted;       // those of them that were not on the list of `--kernels`
+    cw_strings kernels; // the first of the others, mangled
     const char *line;   // as it is stored, without its newline
 } cw_patch_record;
 typedef CW_VEC(cw_patch_record) cw_patch_records;

@@ -2,11 +2,14 @@
 #include <malloc.h>
 
 #include "format/kernels.h"
+#include "os/memory.h"
 #include "os/pool.h"
 #include "patch/parts.h"
 
-// A module takes about this many times the size of its image. One that is over the budget is taken alone.
-enum { MEMORY_BUDGET = 640 << 20, PTX_WEIGHT = 6, CUBIN_WEIGHT = 12, NAMES_KEPT = 100 };
+enum { NAMES_KEPT = 100, LARGEST_IMAGE = 1 << 30 };
+// The memory that a module takes for each byte of its image: in cuwhy, and in the compiler (ptxas 13.0 on
+// PyTorch's attention kernels).
+enum { PTX_WEIGHT = 6, CUBIN_WEIGHT = 12, COMPILER_PTX_WEIGHT = 40, COMPILER_CUBIN_WEIGHT = 140 };
 
 typedef struct {
     cw_patcher *patcher;
@@ -14,6 +17,7 @@ typedef struct {
     const cw_file *original;
     cw_ranges link_inputs;
     bool link_has_kernels; // some result of a device link has
+    uint64_t budget;       // of memory; a module that is over it is taken alone
     // The lock guards the rest, and the patcher.
     pthread_mutex_t lock;
     pthread_cond_t room;
@@ -49,24 +53,33 @@ static bool has_kernels(cw_arena *arena, cw_repair_input *part)
     return part->module.images.count && !cw_module_is_empty(&part->module);
 }
 
-static uint64_t weight_of(const cw_repair_module *module, const cw_patch_file *file)
+// The GPUs take turns with the compiler, but what cuwhy makes for each stays until the module is done.
+static uint64_t weight_of(cw_arena *arena, const cw_patcher *patcher, const cw_repair_module *module,
+                          cw_patch_targets failing)
 {
-    uint64_t weight = 0;
+    if (!failing.count)
+        return 0;
+    cw_kernel_choice choice = cw_choose_kernels(arena, patcher, module->parts, failing.items[0]->gpu->sm);
+    uint64_t for_cubin = COMPILER_CUBIN_WEIGHT, weight = 0;
+    if (choice.unlisted)
+        for_cubin = for_cubin * choice.listed.count / (choice.listed.count + choice.unlisted);
     for (size_t i = 0; i < module->count; i++) {
         uint64_t most = 0;
-        CW_EACH(image, module->parts[i].module.images)
-            most = CW_MAX(most, CW_MIN(image->size, (uint64_t)MEMORY_BUDGET) *
-                                    (image->kind == CW_CUBIN ? CUBIN_WEIGHT : PTX_WEIGHT));
+        CW_EACH(image, module->parts[i].module.images) {
+            uint64_t factor = image->kind == CW_CUBIN ? CUBIN_WEIGHT * failing.count + for_cubin
+                                                      : PTX_WEIGHT * failing.count + COMPILER_PTX_WEIGHT;
+            most = CW_MAX(most, CW_MIN(image->size, (uint64_t)LARGEST_IMAGE) * factor);
+        }
         weight += most;
     }
-    return weight * file->failing.count;
+    return weight;
 }
 
 static void wait_for_room(task *work, uint64_t weight)
 {
     shop *shared = work->shop;
     pthread_mutex_lock(&shared->lock);
-    while (shared->weight && shared->weight + weight > MEMORY_BUDGET)
+    while (shared->weight && shared->weight + weight > shared->budget)
         pthread_cond_wait(&shared->room, &shared->lock);
     shared->weight += work->weight = weight;
     pthread_mutex_unlock(&shared->lock);
@@ -107,6 +120,8 @@ static void hand_in(task *work, const cw_repair_input *input, const cw_module_ch
         cw_repair_outcome_parse(arena, cw_slice_of(cw_repair_outcome_line(&work->scratch, outcome)), &copy);
         CW_PUSH(arena, work->outcomes, copy);
     }
+    CW_EACH(tally, change->tallies)
+        CW_PUSH(arena, shared->file->tallies, *tally);
     cw_patch_advance(shared->patcher, container->original.size);
 }
 
@@ -127,7 +142,7 @@ static void work_on(void *context)
     // nvcc adds an empty link to every program. A link of PTX alone is empty too, but stands for its inputs.
     if (work->container->linked && !matters && (module.count == 1 || shared->link_has_kernels))
         wanted.failing.count = 0;
-    wait_for_room(work, sound ? weight_of(&module, &wanted) : 0);
+    wait_for_room(work, sound ? weight_of(arena, shared->patcher, &module, wanted.failing) : 0);
     cw_module_change change = {0};
     if (sound)
         change = cw_patch_module(arena, shared->patcher, &wanted, &module);
@@ -188,6 +203,7 @@ bool cw_patch_compile(cw_patcher *patcher, cw_patch_file *file, const cw_file *o
                    original,
                    link_inputs,
                    some_link_has_kernels(arena, original, containers),
+                   cw_usable_memory(arena) / 2,
                    .lock = PTHREAD_MUTEX_INITIALIZER,
                    .room = PTHREAD_COND_INITIALIZER,
                    .spool = spool};
@@ -203,6 +219,7 @@ bool cw_patch_compile(cw_patcher *patcher, cw_patch_file *file, const cw_file *o
     // glibc would raise this as large blocks are freed, and then keep such blocks for each thread.
     mallopt(M_MMAP_THRESHOLD, 128 << 10);
 #endif
+    cw_patch_advance(patcher, 0);
     cw_pool pool;
     cw_pool_open(&pool);
     CW_EACH(each, queue)

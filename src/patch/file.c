@@ -158,6 +158,10 @@ static cw_patch_record record_for(job *work, int sm, const char *original)
             if (record.kernels.count < NAMES_RECORDED)
                 CW_PUSH(arena, record.kernels, cw_format(arena, "%.*s", LONGEST_NAME, kernel->name));
     }
+    cw_list_tally tally = {0};
+    cw_count_listed(work->file, sm, &tally);
+    record.unlisted = (int)tally.unlisted;
+    record.left_out += record.unlisted;
     record.compilers = compilers.count ? cw_join(arena, compilers, ", ") : NULL;
     return record;
 }

@@ -37,7 +37,7 @@ static bool would_displace_ptx(const cw_module *original, const cw_image *cubin)
 }
 
 // Returns the refusal, if there is one.
-static const char *add(draft *work, const cw_built *built, bool windows, bool prune)
+static const char *add(draft *work, const cw_built *built, bool windows, bool must_not_displace)
 {
     cw_new_entry entry = {built->outcome.target, built->ptx, built->options, CW_PATCH_ENTRY_NAME, windows};
     entry.image.codec = CW_LZ4;
@@ -49,7 +49,7 @@ static const char *add(draft *work, const cw_built *built, bool windows, bool pr
                                .windows = windows};
         if (!cw_cubin_read_image(&cubin, &entry.image))
             return cw_format(work->arena, "what %s wrote is no cubin", built->outcome.compiler);
-        if (built->outcome.lost_count && !prune && would_displace_ptx(work->original, &entry.image))
+        if (must_not_displace && would_displace_ptx(work->original, &entry.image))
             return "some kernels cannot be compiled for it, and GPUs that run them now would lose them too; "
                    "--prune gives those GPUs up";
     }
@@ -96,6 +96,26 @@ static void prune(draft *work, cw_patch_targets targets)
     }
 }
 
+// Repairs the module for one GPU. `tally` is for a translation that the list of kernels has cut down.
+static cw_built repair(draft *work, const cw_patcher *patcher, const cw_repair_module *module,
+                       const cw_patch_target *target, bool windows, cw_list_tally *tally)
+{
+    cw_repair_gpu gpu = {.sm = target->gpu->sm, .name = target->gpu->name};
+    cw_kernel_choice choice = cw_choose_kernels(work->arena, patcher, module->parts, gpu.sm);
+    // With only its own kernels in its key, a module is found in the cache when the list has grown elsewhere.
+    cw_repair_setting setting = target->setting;
+    setting.kernels = choice.unlisted ? &choice.listed : NULL;
+    cw_built built = cw_repair_for(work->arena, module, &gpu, &setting);
+    if (built.outcome.translated)
+        *tally = (cw_list_tally){gpu.sm, choice.listed.count, choice.unlisted};
+    bool incomplete = built.outcome.lost_count || tally->unlisted;
+    if (!built.outcome.refusal)
+        built.outcome.refusal = add(work, &built, windows, incomplete && !patcher->order->prune);
+    if (built.outcome.refusal)
+        tally->unlisted = 0; // all its kernels count as lost
+    return built;
+}
+
 cw_module_change cw_patch_module(cw_arena *arena, const cw_patcher *patcher, const cw_patch_file *file,
                                  const cw_repair_module *module)
 {
@@ -105,22 +125,25 @@ cw_module_change cw_patch_module(cw_arena *arena, const cw_patcher *patcher, con
     for (size_t i = 0; i < count; i++)
         work.change.kept[i] = true;
     cw_repair_outcome stored = {0}; // PTX that was added for a newer GPU may serve this one too
+    cw_list_tally stored_tally = {0};
     CW_EACH(each, file->failing) {
         const cw_patch_target *target = *each;
-        cw_repair_gpu gpu = {.sm = target->gpu->sm, .name = target->gpu->name};
-        if (!cw_repair_fails_on(module, gpu.sm, &target->setting.driver))
+        int sm = target->gpu->sm;
+        if (!cw_repair_fails_on(module, sm, &target->setting.driver))
             continue;
         cw_module now = as_it_is_now(&work);
-        if (!cw_repair_is_needed(&now, gpu.sm, &target->setting.driver)) {
-            stored.sm = gpu.sm;
+        if (!cw_repair_is_needed(&now, sm, &target->setting.driver)) {
+            stored.sm = stored_tally.sm = sm;
             CW_PUSH(arena, work.change.outcomes, stored);
+            CW_PUSH(arena, work.change.tallies, stored_tally);
             continue;
         }
-        cw_built built = cw_repair_for(arena, module, &gpu, &target->setting);
-        if (!built.outcome.refusal)
-            built.outcome.refusal = add(&work, &built, file->artifact->windows, patcher->order->prune);
+        cw_list_tally tally = {0};
+        cw_built built = repair(&work, patcher, module, target, file->artifact->windows, &tally);
         stored = built.ptx.size ? built.outcome : stored;
+        stored_tally = built.ptx.size ? tally : stored_tally;
         CW_PUSH(arena, work.change.outcomes, built.outcome);
+        CW_PUSH(arena, work.change.tallies, tally);
     }
     if (patcher->order->prune)
         prune(&work, patcher->targets);

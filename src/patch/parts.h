@@ -17,6 +17,13 @@ typedef struct {
 // One for each compute capability, the newest first.
 typedef CW_VEC(const cw_patch_target *) cw_patch_targets;
 
+// The kernels of a translated module that are on the list of `--kernels`, and the others, which it lacks.
+typedef struct {
+    int sm;
+    size_t listed, unlisted;
+} cw_list_tally;
+typedef CW_VEC(cw_list_tally) cw_list_tallies;
+
 typedef struct {
     const cw_artifact *artifact;
     const char *name;         // within its wheel or folder
@@ -24,6 +31,7 @@ typedef struct {
     // What came of it.
     const char *refusal; // of the file as a whole
     cw_repair_outcomes outcomes;
+    cw_list_tallies tallies;
     uint64_t pruned; // bytes
     bool changed, signature_lost;
     cw_old_libraries mentions; // that it may load by name, and that are too old for one of those GPUs
@@ -51,6 +59,7 @@ typedef struct {
     CW_VEC(cw_patch_input) inputs;
     CW_VEC(cw_patch_file *) files; // also those that lie in no input
     const char *workshop;          // the folder for drafts
+    cw_map listed;                 // the names in the order's `kernels`
     cw_progress progress;
     double next_progress;
 } cw_patcher;
@@ -63,6 +72,23 @@ bool cw_workshop_write(const cw_patcher *patcher, cw_draft *draft, uint64_t offs
                        size_t size);
 void cw_patch_advance(cw_patcher *patcher, uint64_t bytes);
 
+// kernel_list.c
+
+typedef struct {
+    cw_map listed;
+    size_t unlisted;
+} cw_kernel_choice;
+
+bool cw_read_kernel_list(cw_patcher *patcher);
+// Among the kernels of the image that would be translated for the GPU. Zeroed if there is no list. Any thread
+// may call this.
+cw_kernel_choice cw_choose_kernels(cw_arena *arena, const cw_patcher *patcher, const cw_repair_input *input,
+                                   int sm);
+// Adds the file's numbers for the GPU to `sum`.
+void cw_count_listed(const cw_patch_file *file, int sm, cw_list_tally *sum);
+// Refuses a list that would leave out every kernel.
+bool cw_kernel_list_is_of_use(const cw_patcher *patcher);
+
 // module.c
 
 typedef struct {
@@ -71,6 +97,7 @@ typedef struct {
     size_t added_count;
     uint64_t pruned;
     cw_repair_outcomes outcomes;
+    cw_list_tallies tallies;
 } cw_module_change;
 
 // Any thread may call this.

@@ -9,7 +9,7 @@ static int newest_first(const void *a, const void *b)
     return (*(const cw_patch_target *const *)b)->gpu->sm - (*(const cw_patch_target *const *)a)->gpu->sm;
 }
 
-static void add_target(cw_patcher *patcher, const cw_machine *machine, const cw_gpu *gpu)
+static void add_target(cw_patcher *patcher, const cw_machine *machine, const cw_gpu *gpu, cw_cache cache)
 {
     bool is_here = machine->real && !machine->names.count && machine->libcuda.state == CW_ANSWERED;
     cw_patch_target *target = CW_NEW(patcher->arena, cw_patch_target);
@@ -17,6 +17,7 @@ static void add_target(cw_patcher *patcher, const cw_machine *machine, const cw_
                                 gpu,
                                 {.driver = machine->driver,
                                  .libcuda = is_here ? machine->libcuda.path : NULL,
+                                 .cache = cache,
                                  .may_leave_ptx = true,
                                  .only_translate = patcher->order->dry_run}};
     CW_EACH(known, patcher->targets) {
@@ -32,10 +33,14 @@ static void add_target(cw_patcher *patcher, const cw_machine *machine, const cw_
 
 static bool find_targets(cw_patcher *patcher, const cw_case *facts)
 {
+    // With the cache, a run that was killed goes on where it stopped. Without it, all is compiled again.
+    cw_cache cache = {0};
+    if (!CW_ON_WINDOWS && !patcher->order->dry_run)
+        cw_cache_open(patcher->arena, &cache, &(cw_error){{0}});
     CW_EACH(machine, facts->machines)
         CW_EACH(gpu, machine->gpus)
             if (gpu->sm != CW_UNKNOWN && cw_gpu_stands_for_its_kind(machine, gpu))
-                add_target(patcher, machine, gpu);
+                add_target(patcher, machine, gpu, cache);
     CW_SORT(patcher->targets, newest_first);
     return patcher->targets.count ||
            cw_fail(patcher->error,
@@ -160,7 +165,7 @@ static bool patch_input(cw_patcher *patcher, cw_patch_input *input)
 
 static bool prepare(cw_patcher *patcher, cw_case *facts, cw_report *report)
 {
-    if (!find_targets(patcher, facts))
+    if ((patcher->order->kernels && !cw_read_kernel_list(patcher)) || !find_targets(patcher, facts))
         return false;
     CW_EACH(path, patcher->order->paths)
         if (!add_input(patcher, *path))
@@ -183,7 +188,7 @@ bool cw_patch(cw_case *facts, const cw_patch_order *order, cw_patch_result *resu
     bool done = prepare(&patcher, facts, &result->report);
     CW_EACH(input, patcher.inputs)
         done = done && patch_input(&patcher, input);
-    done = done && (order->dry_run || cw_publish(&patcher));
+    done = done && cw_kernel_list_is_of_use(&patcher) && (order->dry_run || cw_publish(&patcher));
     CW_EACH(file, patcher.files)
         cw_draft_close(&(*file)->copy);
     CW_EACH(input, patcher.inputs) {

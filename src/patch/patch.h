@@ -7,7 +7,8 @@
 
 typedef struct {
     cw_strings paths;
-    const char *output; // may be NULL in a dry run
+    const char *output;  // may be NULL in a dry run
+    const char *kernels; // a file that names the only kernels to translate; NULL for all
     bool prune, dry_run, overwrite;
     cw_scan_options scan; // for its progress, which then also follows the compiling
 } cw_patch_order;

@@ -174,6 +174,25 @@ static const char *tally(cw_arena *arena, const cw_patch_file *file, const char 
     return cw_format(arena, "%s: repaired %s", name, cw_list_in_words(arena, counts, NAMES_SHOWN + 1));
 }
 
+// Returns how many kernels the copy lacks because of `--kernels`.
+static size_t add_unlisted(const cw_patcher *patcher, cw_report *report, cw_finding *finding,
+                           const cw_patch_input *input)
+{
+    size_t count = 0;
+    CW_EACH(target, patcher->targets) {
+        cw_list_tally sum = {0};
+        CW_EACH(file, input->files)
+            cw_count_listed(*file, (*target)->gpu->sm, &sum);
+        count += sum.unlisted;
+        if (sum.unlisted)
+            SEEN("%s names %zu of the %zu kernels to translate for sm_%d, and the others were left out",
+                 patcher->order->kernels, sum.listed, sum.listed + sum.unlisted, (*target)->gpu->sm);
+    }
+    if (count)
+        LIMIT("other sizes, types or GPUs can launch other kernels; to add those, patch the original again");
+    return count;
+}
+
 static void report_copy(const cw_patcher *patcher, cw_report *report, const cw_patch_input *input)
 {
     cw_arena *arena = patcher->arena;
@@ -195,13 +214,14 @@ static void report_copy(const cw_patcher *patcher, cw_report *report, const cw_p
             CW_PUSH(arena, lines, tally(arena, file, file->name ? file->name : cw_basename(input->path)));
     }
     finding->gpu = patcher->targets.count == 1 ? patcher->targets.items[0]->gpu : NULL;
+    cw_evidence_add_lines(report, finding, lines);
+    cw_describe_methods(report, finding, repairs);
+    lost += add_unlisted(patcher, report, finding, input);
     finding->message = cw_format(
         arena, "%s %s for %s%s", patcher->order->dry_run ? "would write" : "wrote",
         patcher->order->output ? input->destination : cw_format(arena, "a copy of %s", input->path),
         gpus_in_words(patcher),
         lost ? cw_format(arena, ", without %zu kernel%s whose launch fails", lost, cw_plural(lost)) : "");
-    cw_evidence_add_lines(report, finding, lines);
-    cw_describe_methods(report, finding, repairs);
     add_losses(report, finding, input, repairs);
     add_needs(patcher, report, finding, repairs, input->files.items[0]->artifact->windows);
     cw_describe_limits(report, finding, repairs);

@@ -104,6 +104,8 @@ static const char *patch_text(cw_arena *arena, const cw_patch_record *record)
                      record->compilers ? record->compilers : "the driver as it loads");
     if (record->left_out)
         cw_text_addf(&text, "; %d kernel%s left out", record->left_out, cw_plural((size_t)record->left_out));
+    if (record->unlisted)
+        cw_text_addf(&text, ", %d by --kernels", record->unlisted);
     cw_text_addf(&text, "%s; from SHA-256 %.12s", record->pruned ? "; pruned" : "", record->original);
     return text.data;
 }

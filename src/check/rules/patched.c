@@ -17,6 +17,11 @@ static void report_left_out(cw_report *report, const cw_result *result, const cw
     CW_EACH(name, record->kernels)
         CW_PUSH(arena, finding->kernels, cw_demangle(arena, *name));
     cw_evidence_add_lines(report, finding, finding->kernels);
+    if (record->unlisted)
+        cw_evidence_add(report, finding, CW_OBSERVED,
+                        "the list given to `cuwhy patch --kernels` lacked %d of them; to add any, patch the "
+                        "original again",
+                        record->unlisted);
     cw_advise_rebuild(report, finding);
 }
 

@@ -4,6 +4,7 @@
 
 static const cw_option options[] = {
     {"output", "OUT", "where to write: into OUT if that is a folder, else as OUT", .letter = 'o'},
+    {"kernels", "FILE", .help = "translate only the kernels in FILE, from `run --fix --kernels-used`"},
     {"prune", .help = "drop the code for all other GPUs"},
     {"dry-run", .help = "write nothing, and list what would be repaired and refused"},
     {"force", .help = "overwrite an earlier copy"},
@@ -15,6 +16,7 @@ static int run(cw_args *args)
     cw_case facts = {.arena = args->arena, .strict = cw_arg(args, "strict")};
     cw_patch_order order = {.paths = args->operands,
                             .output = cw_with_slashes(args->arena, cw_arg(args, "output")),
+                            .kernels = cw_arg(args, "kernels"),
                             .prune = cw_arg(args, "prune"),
                             .dry_run = cw_arg(args, "dry-run"),
                             .overwrite = cw_arg(args, "force"),
@@ -50,11 +52,13 @@ const cw_command cw_command_patch = {
     .summary = "write a repaired copy of a program, library, wheel or environment",
     .details =
         "Adds code for the GPU, made from the PTX or the machine code that is there. The copy runs without "
-        "cuwhy, and still runs where the original did. The original is never changed. Exit status 0: all of "
-        "it will run; 1: some kernels will not; 2: nothing was written.",
+        "cuwhy, and still runs where the original did. The original is never changed. Compiled code is kept "
+        "in the cache of `run --fix`, so a run that was killed goes on where it stopped. Exit status 0: all "
+        "of it will run; 1: some kernels will not; 2: nothing was written.",
     .order = 45,
     .options = {options, cw_target_options, cw_json_option},
     .examples = {"cuwhy patch ./simulate -o simulate-fixed",
                  "cuwhy patch dgl_cu102-0.5.2-*.whl -o fixed/ --gpu A100,H100",
-                 "cuwhy patch ~/venv -o venv-fixed", "cuwhy patch big.whl -o small/ --gpu 8.6 --prune"},
+                 "cuwhy patch ~/venv -o venv-fixed", "cuwhy patch libbig.so -o fixed/ --kernels used.txt",
+                 "cuwhy patch big.whl -o small/ --gpu 8.6 --prune"},
     .run = run};
