@@ -40,6 +40,12 @@ def start(model: str, loading: str, pruned: dict[str, str] | None, count: int) -
     ]
 
 
+def wait_for_imports(runs: Runs) -> None:
+    for run in runs:
+        assert run.stdout
+        run.stdout.readline()
+
+
 def finish(runs: Runs) -> tuple[float, float]:
     """The medians of the first step's seconds, and of a steady step's."""
     times = []
@@ -52,35 +58,32 @@ def finish(runs: Runs) -> tuple[float, float]:
     return statistics.median(each[0] for each in times), statistics.median(steady)
 
 
-def measure(model: str, loading: str, pruned: dict[str, str], count: int) -> None:
-    # The first run only brings NVIDIA's libraries into memory.
-    groups = [start(model, "LAZY", None, 1), start(model, loading, None, count)]
-    groups += [start(model, loading, pruned, 1), start(model, loading, pruned, count)]
-    for group in groups:
-        for run in group:
-            assert run.stdout
-            run.stdout.readline()
-    _, (first, step), (cold, _), (warm, translated_step) = map(finish, groups)
-    print(f"{model}, {loading.lower()} loading")
+def report(name: str, groups: list[Runs]) -> None:
+    (first, step), (cold, _), (warm, new_step) = map(finish, groups)
+    print(name)
     print(f"  first step: native {first:.2f} s, empty cache {cold:.2f} s, warm cache {warm:.2f} s")
-    print(
-        f"  steady step: native {step * 1e3:.2f} ms, translated {translated_step * 1e3:.2f} ms",
-        f"({translated_step / step:.3f} times)",
-        flush=True,
-    )
+    print(f"  steady step: native {step * 1e3:.2f} ms, and {new_step / step:.3f} times that", flush=True)
 
 
 def main() -> None:
     rows = {model: (model, "LAZY") for model in MODELS} | {"eager": (MODELS[-1], "EAGER")}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=rows, action="append")
-    parser.add_argument("--runs", type=int, default=3, help="for each median; eager loading has one")
+    parser.add_argument("--runs", type=int, default=1, help="native ones, and as many with a warm cache")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         pruned = pruned_torch.make(CUWHY, Path(folder))
+        # These only bring NVIDIA's libraries into memory, while the others import.
+        warming, groups = [run for model in MODELS for run in start(model, "LAZY", None, 1)], {}
         for name in options.only or rows:
-            count = 1 if name == "eager" else options.runs
-            measure(*rows[name], pruned | {"XDG_CACHE_HOME": f"{folder}/{name}"}, count)
+            fixed = pruned | {"XDG_CACHE_HOME": f"{folder}/{name}"}
+            kinds = (None, options.runs), (fixed, 1), (fixed, options.runs)
+            groups[name] = [start(*rows[name], *kind) for kind in kinds]
+        wait_for_imports(warming)
+        finish(warming)
+        wait_for_imports([run for row in groups.values() for runs in row for run in runs])
+        for name, row in groups.items():
+            report("{}, {} loading".format(*rows[name]).lower(), row)
 
 
 if __name__ == "__main__":

@@ -105,6 +105,9 @@ catalog) need_python pypi-simple remotezip uv ;;
 packages)
     need_file build/toolkits/12.4 bin/ptxas nvidia-cuda-nvcc-cu12==12.4.131
     need_old_packages
+    # For CUDA 13, without PTX (530 MB).
+    $venv/bin/pip download -q --disable-pip-version-check --no-deps --python-version 3.12 \
+        --platform manylinux_2_28_x86_64 -d build/packages torch==2.11.0
     ;;
 apt)
     shift

@@ -50,6 +50,12 @@ class Outcome:
         return [(result["verdict"], result["error"]) for result in self.json["results"]]
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps what `patch` and `run --fix` compile out of the user's own cache."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def program():
     return Path(os.environ.get("CUWHY", ROOT / "build" / "cuwhy")).resolve()

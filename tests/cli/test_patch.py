@@ -232,7 +232,7 @@ def test_nvidias_kernels_are_not_translated_where_they_are_linked_in(patch, cuwh
         ("sm_86", "12.0", "by translating"),
         ("compute_86", "7.5", "from its PTX"),
         ("sm_60", "9.0", None),
-        ("sm_90", "12.0", None),
+        ("sm_100", "12.0", None),
         ("sm_86", "7.5", None),
         ("sm_90a compute_90a", "12.0", None),
     ],
@@ -249,6 +249,14 @@ def test_a_framework_is_offered_no_translation(cuwhy, tmp_path):
         (tmp_path / "a.whl").write_bytes(forge.zip_of(files))
         commands = offers(cuwhy("check", "a.whl", "--gpu", "9.0", "--json", cwd=tmp_path))
         assert ("cuwhy patch a.whl -o patched/ --gpu 9.0" in commands) == offered
+
+
+@pytest.mark.parametrize(("toolkit", "ways"), [("13.0", ["cuwhy run --fix"]), ("11.7", [])])
+def test_a_framework_whose_libraries_know_the_gpu_is_offered_only_run_fix(cuwhy, tmp_path, toolkit, ways):
+    library = forge.library(forge.module("sm_80", toolkit=toolkit))
+    (tmp_path / "a.whl").write_bytes(forge.zip_of(forge.with_record("torch", "2.11.0", {"core.so": library})))
+    outcome = cuwhy("check", tmp_path / "a.whl", "--gpu", "9.0", "--json")
+    assert [way for way in ("cuwhy run --fix", "cuwhy patch") if way in outcome.out] == ways
 
 
 def test_windows_is_offered_only_patch(check):

@@ -104,14 +104,19 @@ def test_operations_give_the_native_bits(fix, reference, tmp_path):
 
 
 def test_what_is_picked_for_the_real_gpu_fails_loudly_or_is_right(fix, reference, tmp_path):
-    """For sm_90, PyTorch picks vectors of eight halves, which only its code for sm_90 and sm_100 has."""
-    results = fix()(OPERATIONS, tmp_path / "results", "--against", reference, "--seconds=40")
+    """For sm_90, PyTorch picks vectors of eight halves, which only its code for sm_90 and sm_100 has.
+
+    Each such failure ends a process, so few cases with halves are run.
+    """
+    options = "--against", reference, "--seconds=40", "--only=hopper_|add-|flash_64-|.*-(f32|i64|u8)$"
+    results = fix()(OPERATIONS, tmp_path / "results", *options)
     errors = errors_in(results)
     print(f"\n{len(results) - len(errors)} of {len(results)} cases run without {pruned_torch.AS_BUILT}")
     print_errors(errors)
     differences = [(name, each) for name in results.keys() - errors for each in results[name]["differences"]]
     assert [(name, each["text"]) for name, each in differences if each["wrong"]] == []
     assert "CUDA error" in errors["add-f16"] and "add-f32" not in errors
+    assert "hopper_grouped_mm-bf16" in errors
     assert all(results.values())
 
 

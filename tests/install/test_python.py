@@ -56,6 +56,12 @@ def test_patch_writes_a_copy_and_says_when_there_is_none(python, tmp_path):
         assert (result.status, result.written, result.findings[0].code) == (0, (str(copy),), "repaired")
         assert cuwhy.check(copy, gpu="T4").status == 0
         assert cuwhy.patch(copy, output=copy.with_name("again.so"), gpu="T4").status == 2
+        names = copy.with_name("used.txt")
+        names.write_text("not a name")
+        try:
+            assert not cuwhy.patch(FILE, gpu="T4", dry_run=True, kernels=names)
+        except cuwhy.Error as error:
+            assert "used.txt:1" in str(error)
     """)
 
 

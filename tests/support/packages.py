@@ -1,4 +1,4 @@
-"""Published wheels with machine code for old GPUs only.
+"""Published wheels whose own GPU code has no PTX.
 
 `scripts/setup.sh packages` downloads them into build/packages, with their runtimes in its `lib`.
 CUWHY_TEST_PACKAGES names another such folder.
@@ -12,6 +12,7 @@ import pytest
 
 FOLDER = Path(os.environ.get("CUWHY_TEST_PACKAGES", Path(__file__).resolve().parents[2] / "build/packages"))
 DGL, PADDLE = "dgl_cu102-0.5.2", "paddlepaddle_gpu-1.8.5.post107"
+TORCH = "torch-2.11.0"
 # (wheel, library, the runtime that it needs)
 SMALL = [
     ("bitsandbytes_cuda111-0.26.0.post2", "bitsandbytes/libbitsandbytes.so", "11.0"),
