@@ -9,7 +9,7 @@
 enum { NAMES_KEPT = 100, LARGEST_IMAGE = 1 << 30 };
 // The memory that a module takes for each byte of its image: in cuwhy, and in the compiler (ptxas 13.0 on
 // the modules of PyTorch 2.11).
-enum { PTX_WEIGHT = 6, CUBIN_WEIGHT = 12, COMPILER_PTX_WEIGHT = 40, COMPILER_CUBIN_WEIGHT = 140 };
+enum { PTX_WEIGHT = 6, CUBIN_WEIGHT = 16, COMPILER_PTX_WEIGHT = 40, COMPILER_CUBIN_WEIGHT = 140 };
 
 typedef struct {
     cw_patcher *patcher;

@@ -59,7 +59,8 @@ def test_patch_writes_a_copy_and_says_when_there_is_none(python, tmp_path):
         names = copy.with_name("used.txt")
         names.write_text("not a name")
         try:
-            assert not cuwhy.patch(FILE, gpu="T4", dry_run=True, kernels=names)
+            cuwhy.patch(FILE, gpu="T4", dry_run=True, kernels=names)
+            raise AssertionError("the list was not read")
         except cuwhy.Error as error:
             assert "used.txt:1" in str(error)
     """)
