@@ -5,7 +5,7 @@
 #include "engine/fit.h"
 
 #define CW_NOTHING_TO_START_FROM                                                                             \
-    "it has no PTX, and only machine code for sm_70 to sm_89 can be translated, for a newer GPU"
+    "it has no PTX, and only machine code for sm_70 to sm_90 can be translated, for a newer GPU"
 #define CW_NVIDIAS_OWN "it is one of NVIDIA's own libraries, which cuwhy neither translates nor rewrites"
 
 // Whether the driver would refuse the module with error 209 or 222.

@@ -13,20 +13,20 @@ typedef enum { CW_BIT, CW_B16, CW_B32, CW_B64 } cw_width;
 
 typedef enum {
     CW_IS_COMPUTED,
-    CW_IS_CONSTANT,  // `number`
-    CW_IS_PHI,       // one of several, by the way that control came; of block `a`, and slot `number`
-    CW_IS_FORBIDDEN, // the kernel is refused for reason `number` if the value is needed; `a` stands in for it
-    CW_IS_LOADED,    // by a guarded statement. `a`, if set, is the choice between it and the old value
-    CW_IS_CHOICE,    // `b` if `a`, else `c`
-    CW_IS_NOT,       // of the predicate `a`
-    CW_IS_LOW,       // half of `a`
-    CW_IS_HIGH,      //
-    CW_IS_SIGN,      // `a` shifted right by 31
-    CW_IS_SHIFTED,   // `a` shifted left by `number`
-    CW_IS_FUNNELLED, // the high half of {a, b} shifted left by `number`
-    CW_IS_24_BITS,   // the low ones of something
-    CW_IS_PARAMETER, // the word at offset `number`
-    CW_IS_CARRY,     // of sum `number`
+    CW_IS_CONSTANT,   // `number`
+    CW_IS_PHI,        // one of several, by the way that control came; of block `a`, and slot `number`
+    CW_IS_FORBIDDEN,  // the kernel is refused for reason `number` if the value is needed
+    CW_IS_LOADED,     // by a guarded statement. `a`, if set, is the choice between it and the old value
+    CW_IS_CHOICE,     // `b` if `a`, else `c`
+    CW_IS_NOT,        // of the predicate `a`
+    CW_IS_LOW,        // half of `a`
+    CW_IS_HIGH,       //
+    CW_IS_SIGN,       // `a` shifted right by 31
+    CW_IS_SHIFTED,    // `a` shifted left by `number`
+    CW_IS_FUNNELLED,  // the high half of {a, b} shifted left by `number`
+    CW_IS_24_BITS,    // the low ones of something
+    CW_IS_PARAMETER,  // the word at offset `number`
+    CW_IS_CARRY,      // of sum `number`, whose second carry is `a`
     CW_IS_COMPARISON, // of `a` and `b` as the low halves of a longer one; `number` says which
     CW_IS_TURNS,      // the angle `a` over 2 pi
     CW_IS_LITERALS,   // the address of the kernel's literals

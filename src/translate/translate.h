@@ -1,4 +1,4 @@
-// Turns machine code for sm_70 to sm_89 back into PTX, which a newer GPU's compiler takes
+// Turns machine code for sm_70 to sm_90 back into PTX, which a newer GPU's compiler takes
 // (docs/internals/translator.md). Each kernel is translated exactly, or refused. Nothing here does I/O, any
 // bytes are safe to pass, and threads may call it at the same time.
 #ifndef CW_TRANSLATE_TRANSLATE_H

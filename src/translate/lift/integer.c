@@ -49,16 +49,16 @@ static cw_value plain_value(cw_lifter *l, cw_term term)
     return term.sign == '~' ? cw_compute(l, CW_B32, "not.b32 %r, %v", term.value) : term.value;
 }
 
-// How a carry of two is split over its predicates is not known, so they may only be used together.
-static bool undo_pairing(cw_lifter *l, addition *sum)
+// The first step whose carry, or whose two carries, the addition takes in; NULL if it has others.
+static const cw_low_sum *first_step(cw_lifter *l, const addition *sum)
 {
-    cw_value *carries = sum->carries_in;
-    if (sum->carry_count != 2 || !cw_is(l, carries[0], CW_IS_FORBIDDEN) ||
-        cw_info(l, carries[0])->b != carries[1])
-        return false;
-    carries[0] = cw_info(l, carries[0])->a;
-    carries[1] = cw_info(l, carries[1])->a;
-    return true;
+    for (size_t i = 0; i < sum->carry_count; i++) {
+        const cw_value_info *carry = cw_info(l, sum->carries_in[i]);
+        cw_value other = sum->carry_count == 2 ? sum->carries_in[!i] : CW_NEVER;
+        if (carry->origin == CW_IS_CARRY && carry->a == other)
+            return &l->sums.items[carry->number];
+    }
+    return NULL;
 }
 
 // Takes the high term that goes with a low one: -{x, y} is {-x, ~y + carry}. Any choice gives the same sum.
@@ -100,7 +100,7 @@ static void add_long(cw_lifter *l, addition *high, cw_low_sum low)
     cw_write(l, high->destination, high_word);
 }
 
-// `addends` have no '~'. Gives "the carry is at least 1" and "it is at least 2".
+// `addends` have no '~'. Gives "the carry is at least 1" and "it is at least 2", as Mesa's NAK has them.
 static void find_carries(cw_lifter *l, const cw_term *addends, size_t count, cw_value total,
                          cw_value *carries)
 {
@@ -129,43 +129,30 @@ static void find_carries(cw_lifter *l, const cw_term *addends, size_t count, cw_
 static void write_carries(cw_lifter *l, const addition *sum, const cw_term *addends, size_t count,
                           cw_value total)
 {
-    static const char reason[] = "it uses one carry of an addition that has two";
-    bool both = !cw_is_discarded(sum->carries_out[1]), starts_chain = !sum->carry_count;
+    bool starts_chain = !sum->carry_count;
     cw_value carries[2];
     find_carries(l, addends, count, total, carries);
-    size_t negated = 0;
-    for (size_t i = 0; i < sum->count; i++) {
+    for (size_t i = 0; i < sum->count; i++)
         starts_chain &= sum->terms[i].sign != '~';
-        negated += sum->terms[i].sign == '-';
-    }
     if (starts_chain && carries[0] != CW_NEVER) {
-        cw_tag(l, carries[0], CW_IS_CARRY, both, 0, l->sums.count);
+        cw_tag(l, carries[0], CW_IS_CARRY, carries[1], 0, l->sums.count);
         CW_PUSH(
             l->kernel->arena, l->sums,
             (cw_low_sum){{sum->terms[0], sum->terms[1], sum->terms[2]}, sum->count, total, sum->destination});
     }
-    if (!both) {
-        bool may_be_two = sum->count > 2 || sum->carry_count > 1 || negated > 1;
-        cw_write(l, sum->carries_out[0], may_be_two ? cw_forbidden(l, CW_BIT, reason) : carries[0]);
-        return;
-    }
-    cw_value pair[2] = {cw_forbidden(l, CW_BIT, reason), cw_forbidden(l, CW_BIT, reason)};
-    for (int i = 0; i < 2; i++) {
-        cw_tag(l, pair[i], CW_IS_FORBIDDEN, carries[i], pair[!i], cw_info(l, pair[i])->number);
-        cw_write(l, sum->carries_out[i], pair[i]);
-    }
+    for (int i = 0; i < 2; i++)
+        cw_write(l, sum->carries_out[i], carries[i]);
 }
 
 static void finish(cw_lifter *l, addition *sum)
 {
-    bool paired = undo_pairing(l, sum);
     bool carries_on = !cw_is_discarded(sum->carries_out[0]) || !cw_is_discarded(sum->carries_out[1]);
-    cw_value_info first = *cw_info(l, sum->carries_in[0]);
-    if (!carries_on && first.origin == CW_IS_CARRY && (paired || sum->carry_count == 1)) {
-        add_long(l, sum, l->sums.items[first.number]);
+    const cw_low_sum *low = carries_on ? NULL : first_step(l, sum);
+    if (low) {
+        add_long(l, sum, *low);
         return;
     }
-    cw_term addends[5];
+    cw_term addends[5] = {0};
     size_t count = 0;
     for (; count < sum->count; count++)
         addends[count] =
