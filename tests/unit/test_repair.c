@@ -279,7 +279,7 @@ static void test_crossing_sm_70_is_a_warning(void **state)
         cw_repair_outcome outcome = {
             {CW_PTX, 80, .ptx = 8000}, {CW_PTX, sm, .ptx = 8000}, "the driver", .sm = sm};
         cw_report report = {.facts = &(cw_case){.arena = &arena}};
-        cw_report_repairs(&report, &(cw_trace){0}, (cw_repair_outcomes){&outcome, 1, 1});
+        cw_report_repairs(&report, &(cw_trace){0}, (cw_repair_outcomes){&outcome, 1, 1}, false);
         assert_int_equal(report.findings.items[0]->severity, sm < 70 ? CW_WARNING : CW_NOTE);
     }
 }
