@@ -60,12 +60,12 @@ need_file() {
 # Wheels that have machine code for old GPUs only (500 MB), and the runtimes that they need on a GPU.
 need_old_packages() {
     for wheel in dgl-cu102==0.5.2 paddlepaddle-gpu==1.8.5.post107 warpctc-pytorch10-cuda100==0.1.3 \
-        bitsandbytes-cuda111==0.26.0.post2 bitsandbytes==0.35.4; do
+        dgl-cu92==0.5.2 warpctc-pytorch10-cuda92==0.1.3 bitsandbytes-cuda111==0.26.0.post2 bitsandbytes==0.35.4; do
         $venv/bin/pip download -q --disable-pip-version-check --no-deps --python-version 3.7 \
             --platform manylinux1_x86_64 -d build/packages $wheel
     done
     need_file build/packages lib/libcudart.so.11.0 nvidia-cuda-runtime-cu11==11.8.89
-    for version in 10.0 10.2; do
+    for version in 9.2 10.0 10.2; do
         [ ! -f build/packages/lib/libcudart.so.$version ] || continue
         if micromamba create -qy --no-deps -p "$PWD/build/packages/conda" -c conda-forge cudatoolkit=$version; then
             cp build/packages/conda/lib/libcudart.so.$version build/packages/lib

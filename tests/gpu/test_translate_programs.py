@@ -59,15 +59,16 @@ def test_a_small_library_is_right(fix, tmp_path, wheel, member, version):
     assert fix(*command).out == "right\n"
 
 
-def graph_checks(wheel, folder):
+def graph_checks(wheel, folder, runtime="10.2"):
     pytest.importorskip("torch")
     zipfile.ZipFile(wheel).extractall(folder / "site")
     command = [sys.executable, PROGRAMS / "graphs.py", folder / "site", "cuda:0"]
-    return ["env", f"LD_LIBRARY_PATH={packages.runtime('10.2').parent}:{SEARCHED}", *command]
+    return ["env", f"LD_LIBRARY_PATH={packages.runtime(runtime).parent}:{SEARCHED}", *command]
 
 
-def test_dgl_is_right_under_run_fix(fix, tmp_path):
-    outcome = fix(*graph_checks(packages.wheel(packages.DGL), tmp_path))
+@pytest.mark.parametrize(("wheel", "runtime"), [(packages.DGL, "10.2"), (packages.OLDER_DGL, "9.2")])
+def test_dgl_is_right_under_run_fix(fix, tmp_path, wheel, runtime):
+    outcome = fix(*graph_checks(packages.wheel(wheel), tmp_path, runtime))
     assert outcome.status == 0 and outcome.out.startswith("9 of 9")
 
 

@@ -11,6 +11,7 @@ import translation
 # (wheel, library, architecture, its own kernels, the share that must be translated)
 LIBRARIES = [
     (packages.DGL, "dgl/libdgl.so", 70, 5123, 1),
+    (packages.OLDER_DGL, "dgl/libdgl.so", 70, 5123, 1),
     (packages.PADDLE, "paddle/fluid/core_avx.so", 75, 12518, 0.995),
 ]
 
