@@ -73,7 +73,9 @@ static bool can_link_again(const cw_artifact *artifact, int sm, const cw_driver 
 
 static bool can_translate(cw_arena *arena, const cw_artifact *artifact, const cw_module *module, int sm)
 {
-    return cw_translation_source(module, sm) && !cw_is_nvidias(artifact) &&
+    // Code for sm_90a is built for instructions that no other GPU has.
+    const cw_image *source = cw_translation_source(module, sm);
+    return source && !source->suffix && !cw_is_nvidias(artifact) &&
            !cw_library_of_kernels(arena, module->kernels);
 }
 

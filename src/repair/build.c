@@ -3,10 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "data/toolkits.h"
 #include "format/write/cubin.h"
 #include "repair/plan.h"
 #include "repair/rewrite.h"
+#include "translate/translate.h"
 
+enum { FIRST_WITH_EARLY_LAUNCHES = 90 };
 // A compiler stops at its first syntax error, and at the first unit of a link that it rejects.
 enum { MOST_ROUNDS = 16, LONGEST_REASON = 300 };
 
@@ -68,6 +71,30 @@ static const char *unpack(builder *b)
     return NULL;
 }
 
+static bool needs_waits(const builder *b)
+{
+    return b->order->translated && b->order->sm >= FIRST_WITH_EARLY_LAUNCHES &&
+           strstr(b->units->bytes.data, CW_FOR_SM_90);
+}
+
+static cw_image target_for(const builder *b, const cw_image *source, int cuda)
+{
+    cw_image target = cw_repair_target(source, b->order->sm, cuda);
+    if (needs_waits(b)) {
+        target.sm = FIRST_WITH_EARLY_LAUNCHES;
+        target.ptx = CW_MAX(target.ptx, cw_first_toolkit_for(target.sm)->ptx);
+    }
+    return target;
+}
+
+static char *text_for(const builder *b, size_t unit, const cw_image *target)
+{
+    char *text = cw_ptx_retarget(b->arena, b->units[unit].bytes.data, target);
+    if (needs_waits(b))
+        cw_ptx_enable(text, CW_FOR_SM_90);
+    return text;
+}
+
 static attempt try_compiler(const builder *b, const cw_ptx_compiler *compiler)
 {
     const cw_build_order *order = b->order;
@@ -79,8 +106,10 @@ static attempt try_compiler(const builder *b, const cw_ptx_compiler *compiler)
     for (size_t i = 0; compiler->path && i < order->units.count; i++) {
         cw_unit unit = b->units[i];
         if (unit.kind == CW_PTX) {
-            cw_image target = cw_repair_target(&order->units.items[i].image, order->sm, compiler->cuda);
-            next.texts[i] = cw_ptx_retarget(b->arena, unit.bytes.data, &target);
+            cw_image target = target_for(b, &order->units.items[i].image, compiler->cuda);
+            next.texts[i] = text_for(b, i, &target);
+            if (order->translated && !compiler->whole_program)
+                cw_ptx_enable(next.texts[i], CW_FOR_LINKERS);
             if (!order->relocatable && !compiler->whole_program)
                 next.texts[i] = cw_ptx_align_shared(b->arena, next.texts[i]);
             next.job.arch_specific |= target.suffix == 'a';
@@ -228,7 +257,7 @@ static bool sizes_shared_memory_at_launch(const builder *b)
 static void leave_ptx(const builder *b, cw_built *built)
 {
     cw_repair_outcome *outcome = &built->outcome;
-    outcome->target = cw_repair_target(&b->source, b->order->sm, b->order->driver.cuda);
+    outcome->target = target_for(b, &b->source, b->order->driver.cuda);
     if (b->order->relocatable)
         outcome->refusal = "its device link must be made again, which takes nvJitLink or the GPU itself";
     else if (outcome->target.suffix != b->source.suffix)
@@ -240,7 +269,7 @@ static void leave_ptx(const builder *b, cw_built *built)
             "Thrust and CUB need its virtual architecture kept, which takes a compiler, and no "
             "ptxas for this GPU and driver was found";
     else
-        built->ptx = cw_slice_of(cw_ptx_retarget(b->arena, b->units->bytes.data, &outcome->target));
+        built->ptx = cw_slice_of(text_for(b, 0, &outcome->target));
     built->options = b->order->units.items->options;
 }
 
@@ -250,7 +279,7 @@ static void take_result(const builder *b, const attempt *last, cw_built *built)
     cw_repair_outcome *outcome = &built->outcome;
     const char *name = outcome->compiler = last->compiler.name;
     const char *failure = result->crashed ? "crashed on it" : "cannot be used";
-    outcome->target = cw_repair_target(&b->source, b->order->sm, last->compiler.cuda);
+    outcome->target = target_for(b, &b->source, last->compiler.cuda);
     outcome->toolkit = last->compiler.cuda;
     outcome->needlessly_linked = !b->order->relocatable && !last->compiler.whole_program;
     if (!result->cubin)

@@ -9,6 +9,7 @@
 typedef struct {
     cw_packed_units units; // one, or the inputs of a device link; a lone cubin is to be translated
     bool relocatable;
+    bool translated; // the unit is the translator's PTX
     int sm;
     cw_ptx_compiler driver;
     const char *chosen_ptxas; // goes ahead of the driver if it is as new; may be NULL

@@ -119,6 +119,12 @@ char *cw_ptx_align_shared(cw_arena *arena, const char *text)
     return out.data;
 }
 
+void cw_ptx_enable(char *text, const char *mark)
+{
+    while ((text = strstr(text, mark)))
+        memset(text, ' ', strlen(mark));
+}
+
 // Steps from after .entry or .func to after the body, or the semicolon of a declaration. Returns the name.
 static cw_slice skip_function(cursor *in)
 {

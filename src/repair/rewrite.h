@@ -15,6 +15,9 @@ char *cw_ptx_retarget(cw_arena *arena, const char *text, const cw_image *target)
 // leaves their addresses to a linker can then still merge neighbouring loads.
 char *cw_ptx_align_shared(cw_arena *arena, const char *text);
 
+// Blanks each occurrence of one of the translator's marks, which brings the rest of its line to life.
+void cw_ptx_enable(char *text, const char *mark);
+
 // A name of a kernel or function. Texts that are linked together share it.
 typedef struct cw_ptx_symbol {
     const char *name;

@@ -86,6 +86,7 @@ cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
         built.ptx = (cw_slice){translation.ptx, translation.size};
     } else if (!outcome->refusal) {
         cw_build_order from_ptx = *order;
+        from_ptx.translated = true;
         from_ptx.units =
             (cw_packed_units){&(cw_packed_unit){ptx, {translation.ptx, translation.size}, ""}, 1, 1};
         built = cw_repair_build(arena, &from_ptx);

@@ -3,6 +3,7 @@
 
 #include "translate/kernel.h"
 #include "translate/module.h"
+#include "translate/translate.h"
 
 enum { WIDTHS = CW_B64 + 1, LONGEST_OPERAND = 24 };
 
@@ -189,8 +190,8 @@ static void add_signature(const cw_kernel *kernel, cw_text *out)
     }
     cw_text_addf(out, ")\n.%s %u, %u, %u\n", kernel->threads_required ? "reqntid" : "maxntid",
                  kernel->threads[0], kernel->threads[1], kernel->threads[2]);
-    if (kernel->most_registers)
-        cw_text_addf(out, ".maxnreg %u\n", kernel->most_registers);
+    cw_text_addf(out, "%s.maxnreg %u\n", kernel->most_registers ? "" : CW_FOR_LINKERS,
+                 kernel->most_registers ? kernel->most_registers : kernel->usual_registers);
     add_cluster(kernel->symbol->part->attributes, out);
 }
 
@@ -198,6 +199,17 @@ void cw_emit_stub(const cw_kernel *kernel, cw_text *ptx)
 {
     add_signature(kernel, ptx);
     cw_text_add(ptx, "{\n\ttrap;\n}\n");
+}
+
+// Toolkits know such launches from CUDA 11.8 on.
+static bool may_start_early(const cw_kernel *kernel)
+{
+    int target = kernel->unit->object.virtual_sm;
+    cw_slice toolkit;
+    return target >= CW_VOLTA && target < CW_HOPPER &&
+           cw_next_attribute(kernel->symbol->part->attributes, CW_ATTRIBUTE_TOOLKIT, &(uint64_t){0},
+                             &toolkit) &&
+           cw_attribute_word(toolkit, 0) >= 118;
 }
 
 static void add_head(const writer *w)
@@ -221,6 +233,8 @@ static void add_head(const writer *w)
                      kernel->shared_size);
     if (kernel->stack)
         cw_text_addf(out, "\t.local .align 16 .b8 $$stack[%u];\n", kernel->stack);
+    if (may_start_early(kernel))
+        cw_text_add(out, CW_FOR_SM_90 "\tgriddepcontrol.wait;\n");
 }
 
 void cw_emit_kernel(const cw_kernel *kernel, cw_text *ptx)

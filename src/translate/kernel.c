@@ -59,9 +59,37 @@ static bool read_parameters(cw_kernel *kernel, const cw_part *attributes)
 }
 
 // Each of four schedulers has 512 registers a lane, and hands them out by eights.
+static unsigned warps_for(unsigned registers)
+{
+    return 4 * (512 / ((CW_MAX(registers, 1U) + 7) & ~7U));
+}
+
 static unsigned threads_for(unsigned registers)
 {
-    return CW_MIN(4 * 32 * (512 / ((CW_MAX(registers, 1U) + 7) & ~7U)), (unsigned)MOST_THREADS);
+    return CW_MIN(32 * warps_for(registers), (unsigned)MOST_THREADS);
+}
+
+// The most registers that let as many blocks of that size run at once as these do.
+static unsigned room_for(unsigned registers, unsigned warps)
+{
+    unsigned most = (CW_MAX(registers, 32U) + 7) & ~7U;
+    while (most < 256 && warps_for(most + 8) / warps == warps_for(most) / warps)
+        most += 8;
+    return CW_MIN(most, 255U);
+}
+
+// A compiler saves registers only where that lets another block run on its own GPU, whose shared memory may
+// have allowed none. So the new one is asked for the last few, if there are plenty.
+static void advise_registers(cw_kernel *kernel, unsigned registers)
+{
+    enum { PLENTY = 64, FEW = 6, USUAL_WARPS = 4 };
+    unsigned threads = kernel->threads[0] * kernel->threads[1] * kernel->threads[2];
+    bool declared = threads < threads_for(registers);
+    unsigned warps = declared ? (threads + 31) / 32 : USUAL_WARPS;
+    kernel->usual_registers = room_for(registers, warps);
+    if (!kernel->most_registers && declared && registers > PLENTY &&
+        room_for(registers - FEW, warps) < kernel->usual_registers)
+        kernel->most_registers = room_for(registers - FEW, warps);
 }
 
 // Without a bound the new compiler could take more registers, and a launch that fitted would fail.
@@ -106,6 +134,9 @@ bool cw_read_signature(cw_kernel *kernel)
         return cw_refuse(kernel, "it has more than 48 KiB of static shared memory");
     if (CW_MAX(kernel->symbol->frame, kernel->unit->object.largest_frame) > LARGEST_STACK)
         return cw_refuse(kernel, "it needs more than 512 KiB of stack");
-    return cw_spend(kernel, code->attributes->size / 4) && read_parameters(kernel, code->attributes) &&
-           read_threads(kernel, code);
+    if (!cw_spend(kernel, code->attributes->size / 4) || !read_parameters(kernel, code->attributes) ||
+        !read_threads(kernel, code))
+        return false;
+    advise_registers(kernel, code->registers);
+    return true;
 }

@@ -80,8 +80,9 @@ typedef struct {
     bool parameters_move; // their distances depend on where the GPU puts the first
     uint32_t shared_size;
     uint32_t threads[3];
-    unsigned most_registers; // if its author asked for fewer than `threads` allow; else 0
-    bool threads_required;   // exactly `threads`, and not at most
+    unsigned most_registers;  // if that is to be fewer than `threads` allow; else 0
+    unsigned usual_registers; // as many as let the same number of blocks run as before
+    bool threads_required;    // exactly `threads`, and not at most
 
     CW_VEC(cw_basic_block *) blocks; // each after one that leads to it
     CW_VEC(cw_code *) code;

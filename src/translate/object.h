@@ -86,6 +86,7 @@ typedef enum {
     CW_ATTRIBUTE_COOPERATIVE = 0x28, // the offsets of what was a *.sync instruction in the PTX
     CW_ATTRIBUTE_REGISTERS = 0x2f,
     CW_ATTRIBUTE_JUMP_TARGETS = 0x34,
+    CW_ATTRIBUTE_TOOLKIT = 0x37, // ten times its version
     CW_ATTRIBUTE_CLUSTER = 0x3d,
     CW_ATTRIBUTE_EXPLICIT_CLUSTER = 0x3e,
     CW_ATTRIBUTE_LARGEST_CLUSTER = 0x3f

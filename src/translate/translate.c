@@ -21,7 +21,8 @@ const cw_image *cw_translation_source(const cw_module *module, int sm)
 {
     const cw_image *best = NULL;
     CW_EACH(image, module->images)
-        if (cw_translatable(image, sm) && (!best || image->sm > best->sm))
+        if (cw_translatable(image, sm) &&
+            (!best || image->sm > best->sm || (image->sm == best->sm && !image->suffix)))
             best = image;
     return best;
 }

@@ -8,6 +8,13 @@
 #include "base/str.h"
 #include "model/module.h"
 
+// A line of the PTX that starts with one of these is a comment, until whoever compiles it takes that away.
+// A linker does not weigh registers against the number of blocks that fit, unless it is given a limit.
+#define CW_FOR_LINKERS "//linker:"
+// From sm_90 on, a launch may ask to start before the kernel ahead of it has ended. The wait for that is
+// compiled out of older code. It needs `.target sm_90` and `.version 7.8`.
+#define CW_FOR_SM_90 "//sm_90:"
+
 typedef struct {
     const char *name;   // mangled
     const char *reason; // a clause: "it uses surfaces"

@@ -230,6 +230,7 @@ def test_nvidias_kernels_are_not_translated_where_they_are_linked_in(patch, cuwh
     [
         ("sm_70", "9.0", "by translating"),
         ("sm_86", "12.0", "by translating"),
+        ("sm_90", "12.0", "by translating"),
         ("compute_86", "7.5", "from its PTX"),
         ("sm_60", "9.0", None),
         ("sm_100", "12.0", None),

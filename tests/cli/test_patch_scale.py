@@ -7,6 +7,7 @@ import subprocess
 
 import hosts
 import pytest
+import translation
 from fix_bench import HEADER, MODEST, tool
 
 GPU = "--gpu", "9.0"
@@ -101,6 +102,14 @@ def test_the_finding_the_record_and_check_count_what_the_list_left_out(patch, cu
 def test_ptx_that_serves_two_gpus_lacks_the_kernels_on_both(patch):
     outcome = patch("--gpu", "8.0,8.6", "--dry-run", names=b"second\n", status=1)
     assert all(f"names 1 of the 6 kernels to translate for sm_{sm}" in outcome.out for sm in (80, 86))
+
+
+@pytest.mark.parametrize(("gpu", "waits"), [("8.6", False), ("9.0", True), ("12.0", True)])
+def test_translated_kernels_wait_where_a_launch_may_start_early(patch, tmp_path, gpu, waits):
+    patch("--gpu", gpu)
+    (tmp_path / "new.cubin").write_bytes(new_code(tmp_path / "b.so")[2])
+    listing = translation.output("nvdisasm", tmp_path / "new.cubin").stdout
+    assert ("ACQBULK" in listing) == waits
 
 
 def test_a_list_of_all_kernels_changes_nothing(patch, tmp_path):

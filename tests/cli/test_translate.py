@@ -99,6 +99,16 @@ def test_a_wait_in_the_schedule_is_a_wait_for_copies(tmp_path):
         assert ("cp.async.wait_group 0" in ptx[ptx.index("commit_group") : ptx.index("bar.sync")]) == waits
 
 
+@pytest.mark.parametrize("target", [90, 100])
+def test_a_negation_survives_in_a_chain_of_maxima(tmp_path, target):
+    """ptxas 13.0 drops it from the plain instructions."""
+    kernel = random_kernels.Kernel("chain", 0)
+    kernel.store("i", kernel.emit("i", "neg.s32 %t, %i0; max.s32 %t, %i1, %t; max.s32 $r, %t, %i2"))
+    cubin = Build(NEW, 86).make(random_kernels.HEADER + kernel.text(), tmp_path)
+    new = translation.assemble(translation.translate(cubin).ptx, tmp_path / "new.cubin", NEW, target)
+    assert re.search(r"-R\d", translation.output("nvdisasm", "-c", new).stdout)
+
+
 @pytest.mark.parametrize("sm", [70, 86])
 def test_small_kernels_have_the_kept_translation(tmp_path, request, sm):
     cubin = Build(OLD, sm).make(translation.ptx_of("snapshots/source.ptx", sm), tmp_path)

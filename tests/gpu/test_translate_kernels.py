@@ -81,6 +81,15 @@ def differences(ptx, runs, candidates, folder, outcome):
     usual, doubtful = reference("usual", translation.newest()), {}
     results = launcher.compare([(kernel, usual, candidates[build].new) for kernel, build in runs])
     wrong = {run: result for run, result in zip(runs, results, strict=True) if result}
+    # Machine code for this very GPU is its own reference, with any bug of its compiler.
+    own = [(kernel, build) for kernel, build in wrong if build.sm == GPU]
+    for run, result in zip(
+        own,
+        launcher.compare([(kernel, candidates[build].old, candidates[build].new) for kernel, build in own]),
+        strict=True,
+    ):
+        if not result and wrong.pop(run):
+            outcome.as_by_another_compiler += 1
     for kernel, build in (run for run, result in wrong.items() if "word" in result):
         level = build.option if build.option.startswith("-O") else "-O3"
         for release in translation.assemblers():

@@ -43,6 +43,12 @@ def test_variables_printf_malloc_and_assert(fix, tmp_path, sm, link):
     assert "Assertion `number == 1` failed" in outcome.err and "translated" in outcome.err
 
 
+def test_a_kernel_that_may_start_early_waits_for_the_one_before(fix, tmp_path):
+    source = PROGRAMS / "early_launch.cu"
+    writer = toolkits.compile_once(tmp_path / "writer.o", "nvcc", "-c", "-arch=sm_90", "-DWRITER", source)
+    assert fix(without_ptx(source, 80, tmp_path, writer)).out == "saw 1, from compute_80\n"
+
+
 @pytest.mark.parametrize("sm", [75, 86])
 def test_thrust_is_right(fix, tmp_path, sm):
     outcome = fix(without_ptx(fix_builds.SOURCES / "cub_check.cu", sm, tmp_path))

@@ -44,7 +44,9 @@ void cw_lift_count_copies(cw_lifter *l)
 
 static cw_access barrier_at(cw_lifter *l, const cw_operand *operand)
 {
-    cw_require_hopper(l);
+    cw_require(l, CW_AMPERE);
+    if (cw_virtual_sm(l) >= CW_HOPPER)
+        cw_require_hopper(l);
     return cw_shared_address(l, operand);
 }
 
@@ -86,6 +88,10 @@ void cw_lift_arrive(cw_lifter *l)
     cw_value number = cw_word(l, &l->arg[2], 0);
     unsigned mode = cw_mod(l, CW_MOD_MODE);
     const char *space = cw_ptx(l, CW_MOD_FROM);
+    if (mode != ONE && mode != FOR_COPIES)
+        cw_require(l, CW_HOPPER);
+    if (cw_virtual_sm(l) < CW_HOPPER)
+        space = ".shared";
     if (!cw_is_discarded(&l->arg[0]))
         write_phase(l, at);
     if (mode == BYTES || mode == BYTES_DONE)
@@ -110,8 +116,9 @@ void cw_lift_test_phase(cw_lifter *l)
     cw_access at = barrier_at(l, &l->arg[1]);
     cw_value parity = cw_compute(l, CW_B32, "shr.u32 %r, %v, 31", cw_word(l, &l->arg[2], 0)),
              over = cw_output(l, CW_BIT, true);
-    cw_perform(l, CW_SHARED_STORE, "mbarrier%s.parity.shared.b64 %o, [%v+%d], %v", cw_ptx(l, CW_MOD_MODE),
-               over, at.base, at.offset, parity);
+    bool lingers = cw_mod(l, CW_MOD_MODE) && cw_virtual_sm(l) >= CW_HOPPER;
+    cw_perform(l, CW_SHARED_STORE, "mbarrier.%s_wait.parity.shared.b64 %o, [%v+%d], %v",
+               lingers ? "try" : "test", over, at.base, at.offset, parity);
     cw_write(l, &l->arg[0], over);
 }
 

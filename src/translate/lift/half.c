@@ -155,6 +155,15 @@ void cw_lift_half_set(cw_lifter *l)
 {
     uint32_t truth = !cw_mod(l, CW_MOD_MODE) ? 0xffff : is_bfloat(l) ? 0x3f80 : 0x3c00;
     cw_value results[2];
+    if (cw_is_fixed(&l->arg[3], true) && !cw_mod(l, CW_MOD_LOGIC)) {
+        cw_value a = cw_in_register(l, halves(l, &l->arg[1])), b = cw_in_register(l, halves(l, &l->arg[2]));
+        cw_require(l, is_bfloat(l) ? CW_HOPPER : 0);
+        cw_write(l, &l->arg[0],
+                 cw_compute(l, CW_B32, "set%s%s%s%s %r, %v, %v", cw_ptx(l, CW_MOD_COMPARE),
+                            cw_ptx(l, CW_MOD_FTZ), cw_mod(l, CW_MOD_MODE) ? type_of(l) : ".u32", type_of(l),
+                            a, b));
+        return;
+    }
     compare_halves(l, &l->arg[1], results);
     for (int i = 0; i < 2; i++)
         results[i] = cw_either(l, results[i], cw_number(l, truth << 16 * i), CW_ZERO);

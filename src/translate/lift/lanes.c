@@ -11,11 +11,13 @@ static bool has_lanes(cw_lifter *l)
 // The compiler also pairs the 16-bit operations of older PTX, which has no word for that.
 static cw_value apply(cw_lifter *l, const char *operation, const char *type, cw_value a, cw_value b)
 {
-    if (has_lanes(l) && cw_virtual_sm(l) >= CW_HOPPER)
-        cw_require_version(l, 8, 0);
-    if (!has_lanes(l) || cw_virtual_sm(l) >= CW_HOPPER)
+    if (!has_lanes(l))
+        return cw_bound(l, operation, type, a, b);
+    if (cw_virtual_sm(l) >= CW_HOPPER) {
+        cw_require_hopper(l);
         return cw_compute(l, CW_B32, "%s%s %r, %v, %v", operation, type, cw_in_register(l, a),
                           cw_in_register(l, b));
+    }
     cw_value lanes[2];
     for (int i = 0; i < 2; i++)
         lanes[i] = cw_compute(l, CW_B16, "%s.%s16 %r, %v, %v", operation, type[1] == 's' ? "s" : "u",

@@ -2,6 +2,7 @@
 #ifndef CW_TRANSLATE_LIFT_LIFTER_H
 #define CW_TRANSLATE_LIFT_LIFTER_H
 
+#include "base/version.h"
 #include "translate/kernel.h"
 
 // A thread's state is a row of slots, each of which holds a value.
@@ -69,6 +70,12 @@ static inline int cw_virtual_sm(const cw_lifter *l)
 static inline int cw_machine_sm(const cw_lifter *l)
 {
     return l->kernel->unit->object.sm;
+}
+
+// Raises the PTX's `.version` to at least this.
+static inline void cw_require_version(cw_lifter *l, int major, int minor)
+{
+    l->kernel->version = CW_MAX(l->kernel->version, CW_VERSION(major, minor));
 }
 
 // values.c: making values. Formats are those of cw_ir_statement.
@@ -139,8 +146,6 @@ const char *cw_ptx(cw_lifter *l, cw_modifier_role role);
 void cw_unsupported(cw_lifter *l, const char *how);
 // Refuses the kernel if its virtual architecture is below this one.
 void cw_require(cw_lifter *l, int sm);
-// Raises the PTX's `.version` to at least this.
-void cw_require_version(cw_lifter *l, int major, int minor);
 // For what came with sm_90 and PTX 8.0.
 void cw_require_hopper(cw_lifter *l);
 bool cw_is_discarded(const cw_operand *operand);
@@ -167,6 +172,8 @@ void cw_write(cw_lifter *l, const cw_operand *operand, cw_value value);
 cw_value cw_combine(cw_lifter *l, cw_value comparison, const cw_operand *other);
 // Ends a *SETP: the first two operands get the comparison and its opposite, each combined with the fifth.
 void cw_write_comparison(cw_lifter *l, cw_value comparison);
+// "min" or "max" of words or floats.
+cw_value cw_bound(cw_lifter *l, const char *operation, const char *suffix, cw_value a, cw_value b);
 // "min" if the predicate operand holds, else "max".
 cw_value cw_extreme(cw_lifter *l, const char *suffix, cw_value a, cw_value b, const cw_operand *least);
 // For floats: PTX has XORSIGN only together with the absolute values, which this then takes off the operands.

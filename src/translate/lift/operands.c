@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "base/version.h"
 #include "translate/lift/lifter.h"
 
 enum { NO_SLOT = -1 };
@@ -27,11 +26,6 @@ void cw_require(cw_lifter *l, int sm)
 {
     if (cw_virtual_sm(l) < sm)
         cw_unsupported(l, "in a form that PTX lacks for its virtual architecture");
-}
-
-void cw_require_version(cw_lifter *l, int major, int minor)
-{
-    l->kernel->version = CW_MAX(l->kernel->version, CW_VERSION(major, minor));
 }
 
 void cw_require_hopper(cw_lifter *l)
@@ -228,11 +222,21 @@ void cw_write_comparison(cw_lifter *l, cw_value comparison)
     cw_write(l, &l->arg[0], first);
 }
 
+// For sm_90 and sm_100, ptxas 13.0 drops the sign in max(max(x, -y), z). It makes the same instruction of a
+// comparison and a choice, but only where that is right.
+cw_value cw_bound(cw_lifter *l, const char *operation, const char *suffix, cw_value a, cw_value b)
+{
+    if (cw_equal(suffix, ".s32") && !cw_is(l, a, CW_IS_CONSTANT) && !cw_is(l, b, CW_IS_CONSTANT))
+        return cw_compute(
+            l, CW_B32, "selp.b32 %r, %v, %v, %v", a, b,
+            cw_compute(l, CW_BIT, "setp.%s.s32 %r, %v, %v", cw_equal(operation, "min") ? "lt" : "gt", a, b));
+    return cw_compute(l, CW_B32, strstr(suffix, ".f32") ? "%s%s %r, %f, %f" : "%s%s %r, %v, %v", operation,
+                      suffix, a, b);
+}
+
 cw_value cw_extreme(cw_lifter *l, const char *suffix, cw_value a, cw_value b, const cw_operand *least)
 {
-    const char *format = strstr(suffix, ".f32") ? "%s%s %r, %f, %f" : "%s%s %r, %v, %v";
-    cw_value smaller = cw_compute(l, CW_B32, format, "min", suffix, a, b);
-    cw_value larger = cw_compute(l, CW_B32, format, "max", suffix, a, b);
+    cw_value smaller = cw_bound(l, "min", suffix, a, b), larger = cw_bound(l, "max", suffix, a, b);
     return cw_either(l, cw_truth(l, least), smaller, larger);
 }
 
