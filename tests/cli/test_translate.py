@@ -65,6 +65,39 @@ def test_a_refusal_is_for_one_kernel_and_has_a_reason(tmp_path):
     assert refused["compiled_out"] == "it has no body in the build for sm_75"
 
 
+@pytest.mark.parametrize(
+    ("target", "code", "reason"),
+    [
+        ("sm_90a", "wgmma.fence.sync.aligned", "sm_90a's own matrix products"),
+        (
+            "sm_90a",
+            "wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0, %f1, %f2, %f3}, %l0, %l1, 1, 1, 1, 0, 0",
+            "sm_90a's own matrix products",
+        ),
+        ("sm_90", "multimem.ld_reduce.add.f32 %f0, [%l0]", "multicast memory"),
+        (
+            "sm_75",
+            "mma.sync.aligned.m8n8k4.row.col.f16.f16.f16.f16"
+            " {%h0, %h1, %h2, %h3}, {%i0, %i1}, {%i2, %i3}, {%h0, %h1, %h2, %h3}",
+            "the tensor cores of sm_70",
+        ),
+    ],
+)
+def test_what_belongs_to_one_gpu_is_refused_and_the_rest_is_not(tmp_path, target, code, reason):
+    special, plain = random_kernels.Kernel("special", 0), random_kernels.Kernel("plain", 0)
+    special.lines.append(code + ";")
+    for kernel in special, plain:
+        kernel.store("f", "%f0")
+        kernel.store("i", "%h0")
+    header = random_kernels.HEADER.replace("7.8", "8.1").replace("sm_70", target)
+    cubin = translation.assemble(
+        header + special.text() + plain.text(), tmp_path / "old.cubin", NEW, target[3:]
+    )
+    translated = translation.translate(cubin)
+    assert translated.refused == {"special": f"it uses {reason}"}
+    assert translation.assemble(translated.ptx, tmp_path / "new.cubin", NEW, 120).stat().st_size
+
+
 def test_only_kernels_that_share_variables_stay_in_the_frame(tmp_path):
     cubin = Build(NEW, 80).make(translation.ptx_of("memory.cu", 80), tmp_path)
     sharing = {"variables", "constant_through_generic", "uniform_addresses"}
