@@ -121,13 +121,18 @@ cw_built cw_repair_for(cw_arena *arena, const cw_repair_module *module, const cw
     const cw_image *cubin = cw_translation_source(&module->parts->module, gpu->sm);
     bool has_ptx = has_sources(module, gpu->sm, &setting->driver);
     cw_built built = {.outcome.refusal = CW_NOTHING_TO_START_FROM};
-    if (has_ptx)
+    bool by_nvidia = module->file && cw_cuda_library(cw_basename(module->file), NULL);
+    // Such a library has modules for other GPUs on purpose, and eager loading brings them all.
+    const cw_image *ptx = by_nvidia ? cw_repair_source(&module->parts->module, gpu->sm) : NULL;
+    if (ptx && !cw_image_fits(ptx, gpu->sm))
+        built.outcome = (cw_repair_outcome){*ptx, .refusal = CW_NVIDIAS_OWN, .by_nvidia = true};
+    else if (has_ptx)
         built = build_from_ptx(arena, module, gpu, setting);
     if (built.outcome.refusal && cubin) {
         cw_built translated = {.outcome = {*cubin, .refusal = CW_NVIDIAS_OWN, .by_nvidia = true}};
         if (module->library)
             translated.outcome.refusal = cw_format(arena, CW_LINKED_IN, module->library);
-        else if (!module->file || !cw_cuda_library(cw_basename(module->file), NULL))
+        else if (!by_nvidia)
             translated =
                 build_from_cubin(arena, module->parts, cubin, selection_for(cubin, setting), gpu, setting);
         built = has_ptx && translated.outcome.refusal ? built : translated;

@@ -8,6 +8,7 @@ enum {
 };
 
 static const uint32_t USUAL_ALIGNMENT = 16; // every GPU gives the first parameter this much
+static const unsigned FOR_ALL_WARPS = 32;   // registers
 
 bool cw_refuse(cw_kernel *kernel, const char *format, ...)
 {
@@ -72,7 +73,7 @@ static unsigned threads_for(unsigned registers)
 // The most registers that let as many blocks of that size run at once as these do.
 static unsigned room_for(unsigned registers, unsigned warps)
 {
-    unsigned most = (CW_MAX(registers, 32U) + 7) & ~7U;
+    unsigned most = (CW_MAX(registers, FOR_ALL_WARPS) + 7) & ~7U;
     while (most < 256 && warps_for(most + 8) / warps == warps_for(most) / warps)
         most += 8;
     return CW_MIN(most, 255U);
@@ -86,7 +87,9 @@ static void advise_registers(cw_kernel *kernel, unsigned registers)
     unsigned threads = kernel->threads[0] * kernel->threads[1] * kernel->threads[2];
     bool declared = threads < threads_for(registers);
     unsigned warps = declared ? (threads + 31) / 32 : USUAL_WARPS;
-    kernel->usual_registers = room_for(registers, warps);
+    // A little above the count at which all warps fit, a whole-program compiler mostly gets there without
+    // spilling.
+    kernel->usual_registers = room_for(registers <= FOR_ALL_WARPS + FEW ? FOR_ALL_WARPS : registers, warps);
     if (!kernel->most_registers && declared && registers > PLENTY &&
         room_for(registers - FEW, warps) < kernel->usual_registers)
         kernel->most_registers = room_for(registers - FEW, warps);

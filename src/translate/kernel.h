@@ -81,7 +81,7 @@ typedef struct {
     uint32_t shared_size;
     uint32_t threads[3];
     unsigned most_registers;  // if that is to be fewer than `threads` allow; else 0
-    unsigned usual_registers; // as many as let the same number of blocks run as before
+    unsigned usual_registers; // for a compiler that does not weigh them itself
     bool threads_required;    // exactly `threads`, and not at most
 
     CW_VEC(cw_basic_block *) blocks; // each after one that leads to it

@@ -166,6 +166,11 @@ def test_fix_says_when_a_library_that_lacks_kernels_is_loaded(bench, play, name,
     assert (outcome.status, outcome.report) == (0, report)
 
 
+def test_ptx_of_nvidias_for_a_newer_gpu_is_left_alone(bench, play):
+    outcome = play("generic", library(bench, "libcublas.so.11", special=(100, None), generic=(90, None)))
+    assert (outcome.status, outcome.report, bench.links) == (0, [], 0)
+
+
 def test_all_modules_are_compiled_ahead_and_once(play, bench):
     """The stand-in's linker waits for a second one to start, if there is a processor for that."""
     cold = play("scale", STANDIN_LINKER="sociable" if len(os.sched_getaffinity(0)) > 1 else "")

@@ -87,7 +87,7 @@ python3 -m zipfile -c "$cases/package/seed.conda" pkg-ops.tar.zst info-ops.tar.z
 
 mkdir -p "$cases/translate"
 cp "$cases"/../../data/translate/*.cu* .
-for seed in control:75 memory:86 textures:75 warps:80; do
+for seed in control:75 memory:86 textures:75 warps:80 tensors:80 copies:80 hopper:90; do
     nvcc -cubin -arch="sm_${seed#*:}" "${seed%:*}.cu" -o "$cases/translate/${seed%:*}.cubin"
 done
 nvcc -cubin -rdc=true -arch=sm_86 control.cu

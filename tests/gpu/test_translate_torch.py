@@ -85,8 +85,22 @@ def print_kernels(names, translated, folder):
             print(f"    {side}: {kernel.replace('at::native::', '')[:300]}")
 
 
-def test_operations_give_the_native_bits(fix, reference, tmp_path):
-    translated = fix(pruned_torch.AS_BUILT)
+@pytest.fixture
+def from_sm_80(fix):
+    return fix(pruned_torch.AS_BUILT)
+
+
+@pytest.fixture
+def from_sm_90(program, tmp_path):
+    variables = pruned_torch.make(program, tmp_path, "H100") | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    pruned_torch.disguise_sm_90(tmp_path)
+    pruned_torch.assert_fails(variables)
+    return runner([program, "run", "--fix", "--"], variables)
+
+
+@pytest.mark.parametrize("source", ["from_sm_80", "from_sm_90"])
+def test_operations_give_the_native_bits(request, source, reference, tmp_path):
+    translated = request.getfixturevalue(source)
     results = translated(OPERATIONS, tmp_path / "results", "--against", reference, "--only=(?!hopper_)")
     errors = errors_in(results)
     differences = {name: result["differences"] for name, result in results.items() if name not in errors}

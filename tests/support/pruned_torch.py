@@ -1,10 +1,14 @@
 """The installed PyTorch as it would be had it been built for the A100 alone. It fails on any later GPU."""
 
 import importlib.util
+import mmap
 import os
+import struct
 import subprocess
 import sys
 from pathlib import Path
+
+import containers
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "gpu/translate_programs"
 LIBRARY = "libtorch_cuda.so"
@@ -31,7 +35,7 @@ def link_all_but(name, source, folder):
             (folder / path.name).symlink_to(path)
 
 
-def make(cuwhy, folder):
+def make(cuwhy, folder, gpu="A100"):
     """Returns the variables under which Python imports it. All but one file are links."""
     torch = installed()
     link_all_but("lib", torch, folder / "torch")
@@ -43,7 +47,7 @@ def make(cuwhy, folder):
         "patch",
         "--prune",
         "--gpu",
-        "A100",
+        gpu,
         torch / "lib" / LIBRARY,
         "-o",
         folder / "torch/lib",
@@ -51,6 +55,14 @@ def make(cuwhy, folder):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (folder / "torch/lib" / LIBRARY).exists(), done.stdout + done.stderr
     return PINNED | {"PYTHONPATH": str(folder)}
+
+
+def disguise_sm_90(folder):
+    """Labels the code for sm_90 as sm_89, so that an H100 gets it translated, as a later GPU would."""
+    with open(folder / "torch/lib" / LIBRARY, "r+b") as file, mmap.mmap(file.fileno(), 0) as data:
+        for entries in containers.modules(data):
+            if (containers.CUBIN, 90) in entries:
+                struct.pack_into("<I", data, entries[containers.CUBIN, 90] + 28, 89)
 
 
 def assert_fails(variables):
