@@ -80,7 +80,8 @@ fuzz: $(patsubst tests/fuzz/fuzz_%.c,fuzz-%,$(wildcard tests/fuzz/fuzz_*.c))
 fuzzers:
 	@scripts/setup.sh build
 	@scripts/setup.sh apt clang-14 libclang-rt-14-dev
-	cmake -S . -B build/fuzz -DCMAKE_C_COMPILER=clang-14 -DCUWHY_FUZZ=ON -DCUWHY_SANITIZE=ON
+	cmake -S . -B build/fuzz -DCMAKE_C_COMPILER=clang-14 -DCMAKE_CXX_COMPILER=clang++-14 \
+		-DCUWHY_FUZZ=ON -DCUWHY_SANITIZE=ON
 	cmake --build build/fuzz -j $(JOBS) --target fuzzers
 
 fuzz-%: tests/fuzz/fuzz_%.c fuzzers
