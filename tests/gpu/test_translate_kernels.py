@@ -161,6 +161,8 @@ def outcomes(tmp_path_factory):
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for (group, _, _), outcome in zip(jobs, pool.map(run, jobs), strict=True):
             grouped.setdefault(group, []).append(outcome)
+            # This takes minutes, and a run that is cut short should leave what it found.
+            print(f"{group}: {outcome.same} more are the same", *outcome.faults, sep="\n", flush=True)
     return grouped
 
 
