@@ -16,8 +16,9 @@ enum { MOST_ROUNDS = 16, LONGEST_REASON = 300 };
 typedef struct {
     cw_arena *arena;
     const cw_build_order *order;
-    cw_unit *units;  // as they came
-    cw_image source; // of the PTX that is changed, the one with the lowest target
+    cw_unit *units;   // as they came
+    cw_image source;  // of the PTX that is changed, the one with the lowest target
+    bool needs_waits; // translated kernels must wait for the one ahead of them
 } builder;
 
 typedef struct {
@@ -71,16 +72,10 @@ static const char *unpack(builder *b)
     return NULL;
 }
 
-static bool needs_waits(const builder *b)
-{
-    return b->order->translated && b->order->sm >= FIRST_WITH_EARLY_LAUNCHES &&
-           strstr(b->units->bytes.data, CW_FOR_SM_90);
-}
-
 static cw_image target_for(const builder *b, const cw_image *source, int cuda)
 {
     cw_image target = cw_repair_target(source, b->order->sm, cuda);
-    if (needs_waits(b)) {
+    if (b->needs_waits) {
         target.sm = FIRST_WITH_EARLY_LAUNCHES;
         target.ptx = CW_MAX(target.ptx, cw_first_toolkit_for(target.sm)->ptx);
     }
@@ -90,7 +85,7 @@ static cw_image target_for(const builder *b, const cw_image *source, int cuda)
 static char *text_for(const builder *b, size_t unit, const cw_image *target)
 {
     char *text = cw_ptx_retarget(b->arena, b->units[unit].bytes.data, target);
-    if (needs_waits(b))
+    if (b->needs_waits)
         cw_ptx_enable(text, CW_FOR_SM_90);
     return text;
 }
@@ -302,6 +297,8 @@ cw_built cw_repair_build(cw_arena *arena, const cw_build_order *order)
     built.outcome.source = b.source;
     if (built.outcome.refusal)
         return built;
+    b.needs_waits = order->translated && order->sm >= FIRST_WITH_EARLY_LAUNCHES &&
+                    strstr(b.units->bytes.data, CW_FOR_SM_90);
     built.outcome.dynamic_shared = sizes_shared_memory_at_launch(&b);
     attempt last = try_first_choice(&b);
     built.at_first_try = last.result.cubin != NULL;

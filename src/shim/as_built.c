@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { ATTRIBUTE_CC_MAJOR = 75, ATTRIBUTE_CC_MINOR = 76 };
-
 // What has been found out about a place or a file. Entries are never removed.
 typedef struct note {
     struct note *next;
@@ -83,7 +81,7 @@ static int get_attribute(cw_shim_function real, const cw_word *words, const void
 {
     int error = cw_shim_invoke(real, words), attribute = (int)words[1], *value = cw_shim_pointer(words[0]);
     if (!error)
-        amend(attribute == ATTRIBUTE_CC_MAJOR ? value : NULL, attribute == ATTRIBUTE_CC_MINOR ? value : NULL,
+        amend(attribute == CW_CU_CC_MAJOR ? value : NULL, attribute == CW_CU_CC_MINOR ? value : NULL,
               (int)words[2], caller);
     return error;
 }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { ATTRIBUTE_CC_MAJOR = 75, ATTRIBUTE_CC_MINOR = 76, LOG_LEVEL_ERROR = 0, LAZY_LOADING = 2 };
+enum { LOG_LEVEL_ERROR = 0, LAZY_LOADING = 2 };
 
 cw_shim_dlsym_function cw_shim_libc_dlsym(void)
 {
@@ -91,8 +91,8 @@ uint32_t cw_shim_driver_devices(cw_record_device devices[CW_RECORD_DEVICES])
         CW_SHIM_ASK(cuDeviceGetName, (cw_word)device->name, sizeof device->name, i);
         CW_SHIM_ASK(cuDeviceGetPCIBusId, (cw_word)device->pci, sizeof device->pci, i);
         CW_SHIM_ASK(cuDeviceGetUuid, (cw_word)device->uuid, i);
-        CW_SHIM_ASK(cuDeviceGetAttribute, (cw_word)&device->major, ATTRIBUTE_CC_MAJOR, i);
-        CW_SHIM_ASK(cuDeviceGetAttribute, (cw_word)&device->minor, ATTRIBUTE_CC_MINOR, i);
+        CW_SHIM_ASK(cuDeviceGetAttribute, (cw_word)&device->major, CW_CU_CC_MAJOR, i);
+        CW_SHIM_ASK(cuDeviceGetAttribute, (cw_word)&device->minor, CW_CU_CC_MINOR, i);
     }
     return (uint32_t)count;
 }

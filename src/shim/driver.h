@@ -5,6 +5,8 @@
 
 #include "shim/call.h"
 
+enum { CW_CU_CC_MAJOR = 75, CW_CU_CC_MINOR = 76 }; // CUdevice_attribute in cuda.h
+
 typedef void *(*cw_shim_dlsym_function)(void *, const char *);
 cw_shim_dlsym_function cw_shim_libc_dlsym(void);
 

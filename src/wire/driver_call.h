@@ -64,7 +64,6 @@ typedef struct {
 
 // The driver errors that the shim and the rules treat specially (CUresult in cuda.h).
 enum {
-    CW_CU_INVALID_VALUE = 1,
     CW_CU_OUT_OF_MEMORY = 2,
     CW_CU_NOT_INITIALIZED = 3,
     CW_CU_DEINITIALIZED = 4,

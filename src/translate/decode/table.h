@@ -5,7 +5,7 @@
 #include "base/str.h"
 
 // From Volta on, PTX has a model of memory, and the threads of a warp are scheduled independently.
-enum { CW_VOLTA = 70, CW_AMPERE = 80, CW_HOPPER = 90 };
+enum { CW_VOLTA = 70, CW_AMPERE = 80, CW_ADA = 89, CW_HOPPER = 90 };
 
 // clang-format off
 #define CW_OPERATIONS(X) \

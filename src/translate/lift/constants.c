@@ -44,9 +44,14 @@ static const char *shared_name(cw_lifter *l)
     return l->kernel->shared_size ? "$$shared" : "$$dynamic";
 }
 
+static cw_value shared_start(cw_lifter *l)
+{
+    return cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l));
+}
+
 cw_value cw_shared_base(cw_lifter *l)
 {
-    cw_value start = cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l));
+    cw_value start = shared_start(l);
     if (cw_machine_sm(l) < CW_HOPPER)
         return start;
     // Here an address counts the driver's bytes too, and its top byte is the block's rank in its cluster.
@@ -59,7 +64,7 @@ cw_value cw_shared_base(cw_lifter *l)
 // so.
 cw_value cw_shared_window(cw_lifter *l)
 {
-    cw_value low, high, start = cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l));
+    cw_value low, high, start = shared_start(l);
     cw_split_pair(l, cw_compute(l, CW_B64, "cvta.shared.u64 %r, %s", shared_name(l)), &low, &high);
     cw_trap_if(l, cw_compute(l, CW_BIT, "setp.ne.u32 %r, %v, %v",
                              cw_compute(l, CW_B32, "add.s32 %r, %v, %v", low, l->shared_base), start));
@@ -71,8 +76,7 @@ cw_value cw_cluster_rank(cw_lifter *l)
 {
     if (cw_virtual_sm(l) >= CW_HOPPER)
         return cw_compute(l, CW_B32, "mov.u32 %r, %%cluster_ctarank");
-    return cw_compute(l, CW_B32, "shr.u32 %r, %v, 24",
-                      cw_compute(l, CW_B32, "mov.u32 %r, %s", shared_name(l)));
+    return cw_compute(l, CW_B32, "shr.u32 %r, %v, 24", shared_start(l));
 }
 
 cw_value cw_stack_bottom(cw_lifter *l)

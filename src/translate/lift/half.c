@@ -1,7 +1,7 @@
 // Pairs of halves, and of bfloat16.
 #include "translate/lift/lifter.h"
 
-enum { FIRST_WITH_HALVES = 53, FIRST_WITH_BFLOAT = 80, FIRST_WITH_EIGHTS = 89 };
+enum { FIRST_WITH_HALVES = 53, FIRST_WITH_BFLOAT = 80 };
 static const uint32_t SIGNS = 0x80008000;
 
 static bool is_bfloat(cw_lifter *l)
@@ -214,7 +214,7 @@ void cw_lift_round_to_tf32(cw_lifter *l)
 
 static void require_eights(cw_lifter *l)
 {
-    cw_require(l, FIRST_WITH_EIGHTS);
+    cw_require(l, CW_ADA);
     if (cw_virtual_sm(l) < CW_HOPPER)
         cw_require_version(l, 8, 1);
 }

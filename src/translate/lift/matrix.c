@@ -4,13 +4,7 @@
 
 #include "translate/lift/lifter.h"
 
-enum {
-    WARP_BITS = 32 * 32,
-    COLUMNS = 8,
-    LONGEST_FRAGMENT = 8,
-    FIRST_WITH_MATRICES = 75,
-    FIRST_WITH_EIGHTS = 89
-};
+enum { WARP_BITS = 32 * 32, COLUMNS = 8, LONGEST_FRAGMENT = 8, FIRST_WITH_MATRICES = 75 };
 
 typedef struct {
     cw_value values[LONGEST_FRAGMENT];
@@ -51,7 +45,7 @@ static void check_target(cw_lifter *l, unsigned rows, unsigned depth, const char
         cw_equal(type, ".f16") ? depth == 8 : rows == 8 && bits_of(type) <= 8 && !cw_mod(l, CW_MOD_LOGIC);
     cw_require(l, of_turing && !sparse ? FIRST_WITH_MATRICES : CW_AMPERE);
     if (type[1] == 'e') {
-        cw_require(l, FIRST_WITH_EIGHTS);
+        cw_require(l, CW_ADA);
         cw_require_version(l, 8, depth == 32 && cw_mod(l, CW_MOD_TYPE) ? 4 : 7);
     }
 }
