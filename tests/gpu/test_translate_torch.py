@@ -60,8 +60,7 @@ def reference(tmp_path_factory):
 
 
 def errors_in(results):
-    errors = {name: result.get("error") if result else "no time was left" for name, result in results.items()}
-    return {name: error for name, error in errors.items() if error}
+    return {name: result["error"] for name, result in results.items() if "error" in result}
 
 
 def print_errors(errors):
@@ -71,12 +70,12 @@ def print_errors(errors):
 
 def print_kernels(names, translated, folder):
     """A difference may come from PyTorch's choice of other kernels, and not from their translation."""
-    options = "--trace", "--seconds=20", "--only", f"({'|'.join(map(re.escape, names[:MOST_TRACED]))})$"
+    options = "--trace", "--only", f"({'|'.join(map(re.escape, names[:MOST_TRACED]))})$"
     with ThreadPoolExecutor() as pool:
         started = pool.submit(native, OPERATIONS, folder / "native", *options)
         ours, theirs = translated(OPERATIONS, folder / "translated", *options), started.result()
     for name in ours:
-        own, other = ((each[name] or {}).get("kernels", []) for each in (ours, theirs))
+        own, other = (each[name].get("kernels", []) for each in (ours, theirs))
         print(f"kernels of {name}:")
         for kernel in dict.fromkeys(own + other):
             side = (
@@ -122,7 +121,7 @@ def test_what_is_picked_for_the_real_gpu_fails_loudly_or_is_right(fix, reference
 
     Each such failure ends a process, so few cases with halves are run.
     """
-    options = "--against", reference, "--seconds=40", "--only=hopper_|add-|flash_64-|.*-(f32|i64|u8)$"
+    options = "--against", reference, "--only=hopper_|add-|flash_64-|.*-(f32|i64|u8)$"
     results = fix()(OPERATIONS, tmp_path / "results", *options)
     errors = errors_in(results)
     print(f"\n{len(results) - len(errors)} of {len(results)} cases run without {pruned_torch.AS_BUILT}")
@@ -131,7 +130,6 @@ def test_what_is_picked_for_the_real_gpu_fails_loudly_or_is_right(fix, reference
     assert [(name, each["text"]) for name, each in differences if each["wrong"]] == []
     assert "CUDA error" in errors["add-f16"] and "add-f32" not in errors
     assert "hopper_grouped_mm-bf16" in errors
-    assert all(results.values())
 
 
 def test_training_gives_the_native_losses(fix):

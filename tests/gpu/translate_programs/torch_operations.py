@@ -11,14 +11,13 @@ import multiprocessing.connection
 import os
 import re
 import signal
-import time
 from pathlib import Path
 
 import torch
 import torch._dynamo  # Optimisers import this, which takes seconds in each worker.
 from torch_cases import CASES, Inputs
 
-LONGEST_CASE = 90  # seconds
+LONGEST_CASE = 300  # seconds, which only a hang takes
 INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # For sums in another order, relative to the largest element.
 TOLERANCES = {torch.bfloat16: 2**-4, torch.float16: 2**-7, torch.float32: 1e-4, torch.float64: 1e-12}
@@ -115,13 +114,11 @@ def trace(name, options):
     return {"kernels": [each for each in dict.fromkeys(names) if not each.startswith(("Memcpy", "Memset"))]}
 
 
-def work(names, options, deadline):
+def work(names, options):
     """Takes each case that no other worker has. Until it is done, its file says that it crashed."""
     action = trace if options.trace else check if options.against else keep
     for name in names:
-        path, start = options.folder / f"{name}.json", time.monotonic()
-        if start > deadline:
-            return
+        path = options.folder / f"{name}.json"
         try:
             with path.open("x") as file:
                 json.dump({"error": f"its process was killed, or took over {LONGEST_CASE} s"}, file)
@@ -132,7 +129,7 @@ def work(names, options, deadline):
             result = action(name, options)
         except Exception as error:
             result = {"error": f"{type(error).__name__}: {error}".splitlines()[0][:400]}
-        path.write_text(json.dumps(result | {"seconds": round(time.monotonic() - start, 2)}))
+        path.write_text(json.dumps(result))
         if "error" in result and options.device == "cuda":
             try:
                 torch.ones(1).cuda().cpu()
@@ -142,14 +139,12 @@ def work(names, options, deadline):
 
 def run_all(names, options):
     """Forks before CUDA starts, so a worker that replaces a dead one need not import PyTorch again."""
-    deadline, workers = time.monotonic() + options.seconds, []
+    workers = []
     while True:
         workers = [each for each in workers if each.is_alive()]
         waiting = sum(not (options.folder / f"{name}.json").exists() for name in names)
-        for _ in range(min(waiting, options.workers - len(workers)) if time.monotonic() < deadline else 0):
-            workers.append(
-                multiprocessing.get_context("fork").Process(target=work, args=(names, options, deadline))
-            )
+        for _ in range(min(waiting, options.workers - len(workers))):
+            workers.append(multiprocessing.get_context("fork").Process(target=work, args=(names, options)))
             workers[-1].start()
         if not workers:
             return
@@ -162,7 +157,6 @@ def main():
     parser.add_argument("--against", type=Path, metavar="FOLDER")
     parser.add_argument("--trace", action="store_true", help="only list the kernels that each case launches")
     parser.add_argument("--only", default="", metavar="REGEX")
-    parser.add_argument("--seconds", type=float, default=100, help="after which no case is started")
     parser.add_argument("--workers", type=int, default=min(16, len(os.sched_getaffinity(0))))
     parser.add_argument("--device", default="cuda")
     options = parser.parse_args()
@@ -170,12 +164,7 @@ def main():
     torch.set_num_threads(1)
     names = [name for name in CASES if re.match(options.only, name)]
     run_all(names, options)
-    paths = {name: options.folder / f"{name}.json" for name in names}
-    print(
-        json.dumps(
-            {name: json.loads(path.read_text()) if path.exists() else None for name, path in paths.items()}
-        )
-    )
+    print(json.dumps({name: json.loads((options.folder / f"{name}.json").read_text()) for name in names}))
 
 
 if __name__ == "__main__":
