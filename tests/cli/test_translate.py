@@ -26,10 +26,19 @@ CASES = [
     ("tensors.cu", Build(NEW, 80)),
     ("copies.cu", Build(OLD, 86)),
     ("eights.cu", Build(NEW, 89)),
+    ("crowded.cu", Build(OLD, 80)),
     ("control.cu", Build(OLD, 90)),
     *(
         (name, Build(NEW, 90))
-        for name in ("copies.cu", "eights.cu", "hopper.cu", "memory.cu", "textures.cu", "warps.cu")
+        for name in (
+            "copies.cu",
+            "crowded.cu",
+            "eights.cu",
+            "hopper.cu",
+            "memory.cu",
+            "textures.cu",
+            "warps.cu",
+        )
     ),
 ]
 

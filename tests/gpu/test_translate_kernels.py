@@ -17,6 +17,7 @@ from pathlib import Path
 import launcher
 import pytest
 import random_kernels
+import rewritten
 import translation
 from translation import ARCHITECTURES, Build, ToolError
 
@@ -46,17 +47,16 @@ def by_two_toolkits(sm):
 class Candidate:
     old: Path
     new: Path
-    refused: dict
+    kernels: list  # those that were translated
 
 
 def prepare(ptx, builds, folder, outcome):
-    """The candidate of each build. An old ptxas may crash on the source, which is no fault of ours."""
+    """The candidate of each build. An old ptxas may fail on a kernel, which is no fault of ours."""
     candidates = {}
     for build in builds:
-        try:
-            old = build.make(ptx, folder)
-        except ToolError:
-            outcome.unbuilt += 1
+        old, kernels = build.make_most(ptx, folder)
+        outcome.unbuilt += len(translation.kernels_in(ptx)) - len(kernels)
+        if not old:
             continue
         try:
             result = translation.translate(old)
@@ -66,7 +66,7 @@ def prepare(ptx, builds, folder, outcome):
         except ToolError as error:
             outcome.faults.append(str(error))
             continue
-        candidates[build] = Candidate(old, new, result.refused)
+        candidates[build] = Candidate(old, new, sorted(set(kernels) - set(result.refused) - MISCOMPILED))
         outcome.refused += [(kernel, build, reason) for kernel, reason in result.refused.items()]
     return candidates
 
@@ -92,7 +92,7 @@ def differences(ptx, runs, candidates, folder, outcome):
             outcome.as_by_another_compiler += 1
     for kernel, build in (run for run, result in wrong.items() if "word" in result):
         level = build.option if build.option.startswith("-O") else "-O3"
-        for release in translation.assemblers():
+        for release in translation.releases_for(GPU):
             doubtful.setdefault((kernel, release, level), []).append(build)
     # Compilers may make different things of one PTX, by right or by a bug. Then that of any of them will do.
     for (kernel, release, level), builds in doubtful.items():
@@ -110,8 +110,8 @@ def try_module(ptx, builds, folder):
     folder.mkdir()
     outcome = Outcome()
     candidates = prepare(ptx, builds, folder, outcome)
-    runs = itertools.product(sorted(set(translation.kernels_in(ptx)) - MISCOMPILED), candidates)
-    runs = [(kernel, build) for kernel, build in runs if kernel not in candidates[build].refused]
+    runs = itertools.product(translation.kernels_in(ptx), candidates)
+    runs = [(kernel, build) for kernel, build in runs if kernel in candidates[build].kernels]
     wrong = differences(ptx, runs, candidates, folder, outcome)
     for (kernel, build), result in wrong.items():
         code = random_kernels.statement(ptx, kernel, result["word"]) if "word" in result else ""
@@ -119,21 +119,23 @@ def try_module(ptx, builds, folder):
         outcome.faults.append("\n  ".join(lines))
     outcome.same = len(runs) - len(wrong)
     for build, candidate in candidates.items():
-        left = set(candidate.refused) | {kernel for kernel, other in wrong if other == build}
-        outcome.forms |= {
-            each.form for each in translation.listing(candidate.old) if each.function not in left
-        }
+        right = {kernel for kernel in candidate.kernels if (kernel, build) not in wrong}
+        outcome.forms |= {each.form for each in translation.listing(candidate.old) if each.function in right}
     if not outcome.faults:
         shutil.rmtree(folder)
     return outcome
 
 
-@pytest.fixture(scope="module")
-def outcomes(tmp_path_factory):
-    """Tries all modules side by side, and gives their outcomes by group."""
+@pytest.fixture(scope="module", autouse=True)
+def needs_sm_90():
     query = translation.output("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
     if not query.stdout.startswith("9.0"):
         pytest.skip("the references are for sm_90, the newest that the old toolkits know")
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    """Tries all modules side by side, and gives their outcomes by group."""
     newest, plain = translation.newest(), {sm: by_two_toolkits(sm) for sm in ARCHITECTURES}
     jobs = []
     for sm, builds in plain.items():
@@ -177,7 +179,7 @@ def test_translated_kernels_give_the_same_bits(outcomes, group, capsys):
     with capsys.disabled():
         print(f"\n{group}: {same} the same, {len(faults)} not, {len(refused)} refused")
         print(f"  {sum(each.as_by_another_compiler for each in outcomes[group])} only as by another compiler")
-        print(f"  an old ptxas failed on {sum(each.unbuilt for each in outcomes[group])} modules")
+        print(f"  an old ptxas failed on {sum(each.unbuilt for each in outcomes[group])} kernels")
         for reason, count in Counter(reason for _, _, reason in refused).most_common():
             kernel, build, _ = next(each for each in refused if each[2] == reason)
             print(f"  {count} refused, such as {kernel} of {build}: {reason}")
@@ -191,12 +193,20 @@ def test_few_kernels_are_refused(outcomes):
         assert len(refusals(outcomes[group])) < sum(each.same for each in outcomes[group]) / 20
 
 
-def test_most_forms_of_the_table_are_run(outcomes, capsys):
-    ran = set().union(*(each.forms for group in outcomes.values() for each in group))
-    table = translation.all_forms()
-    missing = [form for form in table if form not in ran]
-    with capsys.disabled():
-        print(
-            f"\n{len(table) - len(missing)} of {len(table)} forms were run; not these:", *missing, sep="\n  "
-        )
-    assert len(missing) < len(table) / 4
+@pytest.mark.parametrize("form", rewritten.FORMS)
+def test_so_do_forms_that_no_compiler_here_writes(tmp_path, form):
+    """The GPU itself says what they mean."""
+    old = rewritten.make(form, tmp_path)
+    new = translation.assemble(
+        translation.translate(old).ptx, tmp_path / "new.cubin", translation.newest(), GPU
+    )
+    kernels = {each.function for each in translation.listing(old) if each.form == form}
+    assert kernels
+    assert launcher.compare([(kernel, old, new) for kernel in kernels]) == [None] * len(kernels)
+
+
+def test_every_form_of_the_table_is_run(outcomes):
+    ran = set(rewritten.FORMS).union(*(each.forms for group in outcomes.values() for each in group))
+    missing = [form for form in translation.all_forms() if form not in ran]
+    print("These forms were not run:", *missing, sep="\n  ")
+    assert not missing

@@ -4,6 +4,7 @@ The newest nvcc writes the PTX, and each toolkit's ptxas assembles it, so an old
 ptxas. scripts/setup.sh puts some in build/toolkits, and CUWHY_TEST_TOOLKITS names others.
 """
 
+import contextlib
 import functools
 import os
 import re
@@ -46,8 +47,11 @@ def newest():
     return list(assemblers())[-1]
 
 
+@functools.cache
 def releases_for(sm):
-    return [release for release in assemblers() if sm >= 75 or float(release) < 13]
+    return [
+        release for release, path in assemblers().items() if f"'sm_{sm}'" in output(path, "--help").stdout
+    ]
 
 
 @functools.cache
@@ -86,7 +90,8 @@ class Build:
         """PTX for an architecture below 70 keeps that, unless `virtual` names another."""
         if ".target sm_6" in ptx and not 0 < self.virtual < 70:
             return ptx
-        version = {"11.8": "7.8", "12.4": "8.4"}.get(self.release, "8.8")
+        major, minor = self.release.split(".")
+        version = min(f"{int(major) - 4}.{minor}", "8.8")
         ptx = re.sub(r"^\.version .*", f".version {version}", ptx, count=1, flags=re.M)
         return re.sub(r"^\.target .*", f".target sm_{self.virtual or self.sm}", ptx, count=1, flags=re.M)
 
@@ -99,6 +104,17 @@ class Build:
         output("nvlink", f"-arch=sm_{self.sm}", cubin, "-o", folder / f"{self}-linked.cubin")
         return folder / f"{self}-linked.cubin"
 
+    def make_most(self, ptx, folder):
+        """Leaves out the kernels that this ptxas rejects or crashes on. Also gives those that it took."""
+        kernels, taken = kernels_in(ptx), []
+        with contextlib.suppress(ToolError):
+            return self.make(ptx, folder), kernels
+        for kernel in kernels:
+            with contextlib.suppress(ToolError):
+                self.make(with_only([kernel], ptx), folder)
+                taken.append(kernel)
+        return taken and self.make(with_only(taken, ptx), folder), taken
+
 
 @dataclass
 class Translation:
@@ -108,6 +124,17 @@ class Translation:
 
 def kernels_in(ptx):
     return re.findall(r"\.entry (\w+)", ptx)
+
+
+def with_only(kernels, ptx):
+    kept = ""
+    while found := re.search(r"(?:\.visible )?\.entry (\w+)", ptx):
+        depth = 0
+        for brace in re.compile("[{}]").finditer(ptx, found.end()):
+            if not (depth := depth + (1 if brace[0] == "{" else -1)):
+                break
+        kept, ptx = kept + ptx[: brace.end() if found[1] in kernels else found.start()], ptx[brace.end() :]
+    return kept + ptx
 
 
 def translate(cubin, arrangement="ptx", *kernels):
