@@ -16,7 +16,7 @@ typedef struct {
     cw_strings toolkit_paths; // for when neither does
     bool may_leave_ptx;       // for the driver to compile as it loads, if no compiler is at hand
     bool only_translate;      // stop at the translator's PTX
-    cw_selection selection;   // of what is translated. With `stubs`, refused kernels get one too.
+    cw_selection selection;   // of what is translated
     // If set, the one unit is an image of this input that has not been fetched, and the digest stands for it.
     const cw_repair_input *unread;
     const char *digest;

@@ -46,39 +46,15 @@ static const char *translate(cw_arena *arena, const cw_build_order *order, cw_tr
     return refusal_of(translation, order->selection, outcome);
 }
 
-static bool can_name_stub(const char *name)
-{
-    static const char letters[] = "0123456789_$ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    return *name > '9' && !name[strspn(name, letters)];
-}
-
-// A refused kernel gets a stub too. It then fails when it is used, and not when a runtime looks it up with
-// all the others. Returns the names of all stubs.
-static cw_slice add_stubs(cw_arena *arena, cw_translation *translation)
-{
-    cw_text names = {.arena = arena}, ptx = {.arena = arena};
-    cw_text_add_bytes(&ptx, translation->ptx, translation->size);
-    CW_EACH(name, translation->deferred)
-        cw_text_add_bytes(&names, *name, strlen(*name) + 1);
-    CW_EACH(kernel, translation->refused) {
-        if (!can_name_stub(kernel->name))
-            continue;
-        cw_text_addf(&ptx, "\n.visible .entry %s()\n{\n\ttrap;\n}\n", kernel->name);
-        cw_text_add_bytes(&names, kernel->name, strlen(kernel->name) + 1);
-    }
-    translation->ptx = cw_text_string(&ptx);
-    translation->size = ptx.size;
-    return (cw_slice){names.data, names.size};
-}
-
 cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
 {
     cw_translation translation = {0};
     cw_built built = {.is_final = true, .at_first_try = true};
     cw_repair_outcome *outcome = &built.outcome;
     outcome->refusal = translate(arena, order, &translation, outcome);
-    cw_slice stubs =
-        order->selection.stubs && !outcome->refusal ? add_stubs(arena, &translation) : (cw_slice){0};
+    cw_text stubs = {.arena = arena};
+    CW_EACH(name, translation.stubs)
+        cw_text_add_bytes(&stubs, *name, strlen(*name) + 1);
     cw_image ptx = {CW_PTX, translation.target, .ptx = translation.version, .stored_size = translation.size,
                     .size = translation.size};
     if (!outcome->refusal && order->only_translate) {
@@ -91,8 +67,8 @@ cw_built cw_repair_translate(cw_arena *arena, const cw_build_order *order)
             (cw_packed_units){&(cw_packed_unit){ptx, {translation.ptx, translation.size}, ""}, 1, 1};
         built = cw_repair_build(arena, &from_ptx);
     }
-    built.stubs = stubs;
-    outcome->deferred_count = translation.deferred.count;
+    built.stubs = (cw_slice){stubs.data, outcome->refusal ? 0 : stubs.size};
+    outcome->deferred_count = translation.deferred_count;
     outcome->source = order->units.items->image;
     outcome->translated = true;
     outcome->kernel_count = translation.kernel_count;

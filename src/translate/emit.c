@@ -197,7 +197,10 @@ static void add_signature(const cw_kernel *kernel, cw_text *out)
 
 void cw_emit_stub(const cw_kernel *kernel, cw_text *ptx)
 {
-    add_signature(kernel, ptx);
+    if (kernel->refusal) // perhaps for its signature
+        cw_text_addf(ptx, "\n.visible .entry %s()\n", kernel->symbol->name);
+    else
+        add_signature(kernel, ptx);
     cw_text_add(ptx, "{\n\ttrap;\n}\n");
 }
 

@@ -50,7 +50,8 @@ static bool run_passes(cw_kernel *kernel)
     return passed;
 }
 
-static void translate_kernel(cw_arena *arena, cw_kernel *kernel, cw_selection selection, cw_text *ptx,
+// Returns whether it is in the PTX.
+static bool translate_kernel(cw_arena *arena, cw_kernel *kernel, cw_selection selection, cw_text *ptx,
                              cw_translation *translation)
 {
     const char *name = kernel->symbol->name;
@@ -65,11 +66,11 @@ static void translate_kernel(cw_arena *arena, cw_kernel *kernel, cw_selection se
     } else if (selection.arrangement != CW_FRAME || kernel->shares_variables) {
         cw_emit_kernel(kernel, ptx);
         translation->version = CW_MAX(translation->version, kernel->version);
+        return true;
     } else {
-        CW_PUSH(arena, translation->deferred, cw_strdup(arena, name));
-        if (selection.stubs)
-            cw_emit_stub(kernel, ptx);
+        translation->deferred_count++;
     }
+    return false;
 }
 
 typedef CW_VEC(cw_slice) pieces;
@@ -100,12 +101,18 @@ static pieces translate_kernels(cw_arena *arena, cw_unit *unit, cw_selection sel
                             .ir = ir,
                             .symbol = *symbol,
                             .number = (int)(symbol - unit->object.kernels.items)};
-        if (cw_map_get(&names, (*symbol)->name))
+        const char *name = (*symbol)->name;
+        bool is_taken = cw_map_get(&names, name);
+        if (is_taken)
             cw_refuse(&kernel, "its name is not the only one of its kind");
         else if (translation->size > LARGEST_PTX)
             cw_refuse(&kernel, "its module makes more than 1 GiB of PTX");
-        translate_kernel(arena, &kernel, selection, ptx, translation);
-        cw_map_put(ptx->arena, &names, (*symbol)->name, *symbol);
+        if (!translate_kernel(arena, &kernel, selection, ptx, translation) && selection.stubs && !is_taken &&
+            cw_is_ptx_name(name)) {
+            cw_emit_stub(&kernel, ptx);
+            CW_PUSH(arena, translation->stubs, cw_strdup(arena, name));
+        }
+        cw_map_put(ptx->arena, &names, name, *symbol);
         keep_piece(ptx, &list, translation);
         ir = kernel.ir;
         cw_arena_free(&scratch);

@@ -33,20 +33,23 @@ typedef enum {
 typedef struct {
     cw_arrangement arrangement;
     const cw_map *kernels; // if set, the others are not looked at, and are neither in the PTX nor refused
-    bool stubs;            // in a frame, each deferred kernel has its name, parameters and bounds, and traps
-    bool keeps_hollow;     // kernels without a body are translated like any other
+    // A deferred kernel then has its name, parameters and bounds, and traps. A refused one has its name, so
+    // that it fails when it is used, and not when a runtime looks it up with all the others.
+    bool stubs;
+    bool keeps_hollow; // kernels without a body are translated like any other
 } cw_selection;
 
 typedef struct {
-    // A whole module with the cubin's variables and the kernels that were not refused. A refused kernel is
-    // absent, so that looking it up fails.
+    // A whole module with the cubin's variables and the kernels that were not refused. Without stubs, a
+    // refused kernel is absent, so that looking it up fails.
     const char *ptx;
     size_t size;
     int target;          // the virtual architecture in its `.target`, such as 70
     int version;         // its `.version`, as in cw_image.ptx
     size_t kernel_count; // in the cubin, the refused ones included
     CW_VEC(cw_refusal) refused;
-    cw_strings deferred; // those that the frame leaves to be translated apart
+    size_t deferred_count; // of those that the frame leaves to be translated apart
+    cw_strings stubs;
 } cw_translation;
 
 // Whether an image of this kind can be translated for the GPU. It reads no code, so kernels may yet be

@@ -117,6 +117,14 @@ def test_only_kernels_that_share_variables_stay_in_the_frame(tmp_path):
     assert "squares" in frame.ptx and "squares" not in apart.ptx
 
 
+def test_in_a_frame_a_refused_kernel_is_a_stub(tmp_path):
+    ptx = translation.ptx_of("refused.cu", 75)
+    frame = translation.translate(Build(NEW, 75).make(ptx, tmp_path), "frame")
+    assert sorted(frame.refused) == translation.REFUSED
+    assert sorted(translation.kernels_in(frame.ptx)) == sorted(translation.kernels_in(ptx))
+    translation.assemble(frame.ptx, tmp_path / "new.cubin", NEW, 90)
+
+
 def test_a_kernel_apart_has_its_own_string_literals(tmp_path):
     cubin = Build(NEW, 80).make(translation.ptx_of("control.cu", 80), tmp_path)
     apart = translation.translate(cubin, "apart", "printf_and_assert")

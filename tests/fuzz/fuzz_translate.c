@@ -19,8 +19,10 @@ static void check_translation(const cw_translation *translation)
         cw_fuzz_require(*at == '\n' || *at == '\t' || (*at >= ' ' && *at <= '~'), "the PTX is plain text");
         kernels += *at == '.' && cw_starts_with(at, ".entry ");
     }
-    cw_fuzz_require(kernels + translation->refused.count == translation->kernel_count,
-                    "each kernel is either translated or refused");
+    cw_fuzz_require(kernels - translation->stubs.count + translation->deferred_count +
+                            translation->refused.count ==
+                        translation->kernel_count,
+                    "each kernel is either translated, deferred or refused");
     CW_EACH(refusal, translation->refused)
         cw_fuzz_require(refusal->name && *refusal->reason, "a refusal has a name and a reason");
 }

@@ -37,7 +37,8 @@ static bool show(cw_arena *arena, char **words, cw_error *error)
         cw_map_add(arena, &kernels, *kernel);
     for (cw_arrangement each = 0; each < CW_COUNT(commands); each++)
         if (cw_equal(words[0], commands[each]))
-            return print_ptx(arena, cubin, (cw_selection){each, words[2] ? &kernels : NULL, .stubs = true},
+            return print_ptx(arena, cubin,
+                             (cw_selection){each, words[2] ? &kernels : NULL, .stubs = each == CW_FRAME},
                              error);
     return cw_equal(words[0], "list")
                ? cw_translate_list(cubin.data, cubin.size, print_instruction, NULL, error)
