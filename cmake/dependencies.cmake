@@ -45,6 +45,14 @@ cuwhy_require(zstd zstd.h libzstd-dev libzstd-devel zstd)
 cuwhy_require(lz4 lz4.h liblz4-dev lz4-devel lz4-c)
 cuwhy_require(z zlib.h zlib1g-dev zlib-devel zlib)
 
+# Only its header is used, by `run --fix`.
+find_path(CUWHY_INCLUDE_xxhash xxhash.h)
+if(CUWHY_INCLUDE_xxhash)
+  target_include_directories(cuwhy_dependencies SYSTEM INTERFACE ${CUWHY_INCLUDE_xxhash})
+elseif(NOT WIN32)
+  cuwhy_lacks(xxHash libxxhash-dev xxhash-devel xxhash)
+endif()
+
 # Optional: it reads Apptainer's and enroot's images.
 foreach(name squashfs lzma)
   cuwhy_find_library(${name})

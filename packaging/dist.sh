@@ -46,6 +46,8 @@ print_licences() {
     cat LICENSE "$work"/libraries/licences/*.txt
     printf '\n==== libbacktrace ====\n\n'
     sed '/\*\//q' "$work/libraries/include/backtrace.h"
+    printf '\n==== xxHash ====\n\n'
+    sed '/\*\//q' "$work/libraries/include/xxhash.h"
     printf '\n==== libsquashfs, of squashfs-tools-ng ====\n\n'
     echo 'To link another version of it, run make dist in the sources of cuwhy.'
     cat /usr/share/doc/libsquashfs-dev/copyright /usr/share/common-licenses/LGPL-3 /usr/share/common-licenses/GPL-3
@@ -57,12 +59,13 @@ print_licences() {
 
 [ "$(uname -sm)" = "Linux x86_64" ] || fail "this runs on x86-64 Linux only; elsewhere, use make install or pip install ."
 need_toolchain
-scripts/setup.sh apt cmake gcc dpkg-dev libsquashfs-dev
+scripts/setup.sh apt cmake gcc dpkg-dev libsquashfs-dev libxxhash-dev
 scripts/setup.sh python
 pip install -q --disable-pip-version-check build auditwheel patchelf 'scikit-build-core>=0.10'
 packaging/static_libraries.sh $triple packaging/glibc217.cmake build/dist
 copy_libbacktrace
 copy_libsquashfs
+cp -p /usr/include/xxhash.h "$work/libraries/include"
 
 mkdir -p dist
 rm -rf "$work/wheel" dist/cuwhy dist/cuwhy-*.whl dist/cuwhy-*.tar.gz

@@ -29,7 +29,7 @@ need_packages() {
 need_build() {
     command -v cmake >/dev/null || need_packages cmake
     need_packages gcc g++ libc6-dev libarchive-dev libjansson-dev libpcre2-dev libzstd-dev liblz4-dev \
-        zlib1g-dev libbz2-dev liblzma-dev nettle-dev libsquashfs-dev libyaml-dev
+        zlib1g-dev libbz2-dev liblzma-dev nettle-dev libsquashfs-dev libyaml-dev libxxhash-dev
     # By itself, since Ubuntu before 23.04 lacks it.
     need_packages libtomlplusplus-dev
 }

@@ -70,11 +70,9 @@ const char *cw_channel_digest(cw_arena *arena, const cw_source *part, uint64_t o
         const uint8_t *bytes = cw_read_copy(arena, part, offset, size, INT32_MAX);
         if (!bytes)
             return NULL;
-        digest = cw_digest_of((const char *)bytes, size);
+        digest = cw_digest_of(bytes, size);
     }
-    const uint64_t *lanes = digest.lanes;
-    return cw_format(arena, "%" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64, lanes[0], lanes[1], lanes[2],
-                     lanes[3]);
+    return cw_format(arena, "%" PRIx64 " %" PRIx64, digest.high64, digest.low64);
 }
 
 static bool read_strings(cw_arena *arena, cw_channel *channel)

@@ -3,33 +3,14 @@
 #ifndef CW_WIRE_DIGEST_H
 #define CW_WIRE_DIGEST_H
 
-#include <stdint.h>
-#include <string.h>
+#define XXH_INLINE_ALL // the shim links nothing but glibc
+#include <xxhash.h>
 
-typedef struct {
-    uint64_t lanes[4];
-} cw_digest;
+typedef XXH128_hash_t cw_digest;
 
-// Each step is a bijection of the lane and of the word, so a change to one word always shows.
-static inline void cw_digest_block(cw_digest *digest, const char *block)
+static inline cw_digest cw_digest_of(const void *bytes, size_t size)
 {
-    for (size_t i = 0; i < 4; i++) {
-        uint64_t word;
-        memcpy(&word, block + i * sizeof word, sizeof word);
-        word *= UINT64_C(0xc2b2ae3d27d4eb4f);
-        uint64_t lane = (digest->lanes[i] + (word ^ word >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
-        digest->lanes[i] = lane ^ lane >> 29;
-    }
-}
-
-static inline cw_digest cw_digest_of(const char *bytes, uint64_t size)
-{
-    cw_digest digest = {{size, size + 1, size + 2, size + 3}};
-    char last[sizeof digest] = {0};
-    for (; size >= sizeof last; bytes += sizeof last, size -= sizeof last)
-        cw_digest_block(&digest, bytes);
-    cw_digest_block(&digest, memcpy(last, bytes, size));
-    return digest;
+    return XXH3_128bits(bytes, size);
 }
 
 #endif
