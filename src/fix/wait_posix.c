@@ -13,6 +13,7 @@
 #include "base/map.h"
 #include "format/fatbin.h"
 #include "os/file.h"
+#include "os/memory.h"
 #include "os/pool.h"
 #include "os/system.h"
 #include "report/progress.h"
@@ -128,9 +129,9 @@ static job_list find_jobs(cw_arena *arena, const cw_artifact *artifact, const cw
     return jobs;
 }
 
-static size_t most_workers(void)
+static size_t most_workers(cw_arena *arena)
 {
-    uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    uint64_t memory = cw_usable_memory(arena);
     uint64_t processors = (uint64_t)CW_MIN(cw_processor_count(), CW_MOST_THREADS);
     return (size_t)CW_MAX(CW_MIN(memory / MEMORY_PER_COMPILER, processors), 1U);
 }
@@ -156,7 +157,7 @@ static void run_jobs(cw_arena *arena, const watch *what, job_list jobs, cw_repai
         bytes += each->size;
     bool on_terminal = cw_is_terminal(stderr);
     int64_t next_bar = what->start + FIRST_BAR_MS;
-    for (size_t started = 0, done = 0, most = most_workers(); done < jobs.count;) {
+    for (size_t started = 0, done = 0, most = most_workers(arena); done < jobs.count;) {
         for (; started < jobs.count && started - done < most; started++)
             jobs.items[started].worker = start_job(arena, &jobs.items[started], gpus, setting);
         if (pause_for(what, REAP_MS) && !on_terminal)

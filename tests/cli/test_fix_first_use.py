@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import first_use
+import fix_bench
 import pytest
 from first_use import LONG_NAME, WAYS
 from fix_bench import TESTS, Bench, build_driver, tool
@@ -46,15 +47,8 @@ def bench(cuwhy, made, tmp_path):
 
 def spy_on_ptxas(bench, script=""):
     """Returns the file that gets a line for each compilation."""
-    spy, log = bench.folder / "bin" / "ptxas", bench.folder / "compilations"
-    spy.parent.mkdir()
-    real = Path(shutil.which("nvcc")).with_name("ptxas")
-    spy.write_text(
-        f'#!/bin/sh\nif [ "$1" != --version ]; then\necho >>{log}\n{script}\nfi\nexec {real} "$@"\n'
-    )
-    spy.chmod(0o755)
-    bench.environment["PATH"] = f"{spy.parent}:{os.environ['PATH']}"
-    return log
+    bench.environment["PATH"] = fix_bench.spy_on_ptxas(bench.folder, script)
+    return bench.folder / "compilations"
 
 
 @pytest.mark.parametrize("api", APIS)

@@ -2,13 +2,12 @@
 
 import os
 import pty
-import shutil
 import subprocess
 
 import hosts
 import pytest
 import translation
-from fix_bench import HEADER, MODEST, tool
+from fix_bench import HEADER, MODEST, spy_on_ptxas, tool
 
 GPU = "--gpu", "9.0"
 MODULES = [["first", "second", "third"], ["fourth", "fifth"], ["sixth"]]
@@ -52,22 +51,15 @@ def patch(cuwhy, containers, tmp_path):
 
 @pytest.fixture
 def counted(tmp_path):
-    """The PATH of a ptxas that adds a line to `calls`, and kills cuwhy at the call that KILL_AT names."""
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "bin/ptxas").write_text(f"""#!/bin/sh
-if [ "$1" != --version ]; then
-    echo >>{tmp_path}/calls
-    [ "$(wc -l <{tmp_path}/calls)" != "$KILL_AT" ] || kill -KILL $PPID
-fi
-exec {shutil.which("ptxas")} "$@"
-""")
-    (tmp_path / "bin/ptxas").chmod(0o755)
-    return f"{tmp_path / 'bin'}:{os.environ['PATH']}"
+    """The PATH of a ptxas that kills cuwhy at the call that KILL_AT names."""
+    return spy_on_ptxas(
+        tmp_path, f'[ "$(wc -l <{tmp_path}/compilations)" != "$KILL_AT" ] || kill -KILL $PPID'
+    )
 
 
 def calls(folder):
-    count = len((folder / "calls").read_text())
-    (folder / "calls").write_text("")
+    count = len((folder / "compilations").read_text())
+    (folder / "compilations").write_text("")
     return count
 
 
@@ -172,6 +164,29 @@ def test_after_a_kill_finished_modules_are_not_compiled_again(patch, counted, tm
     # A cache that cannot be made costs only the time.
     patch(*GPU, "--force", PATH=counted, XDG_CACHE_HOME=str(tmp_path / "a.so"))
     assert calls(tmp_path) == 3 and (tmp_path / "b.so").read_bytes() == resumed
+
+
+def test_modules_take_turns_when_memory_is_short(program, containers, tmp_path):
+    """The command sees a /proc/meminfo of its own, in which 1 KiB is free."""
+    private = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind meminfo /proc/meminfo && exec "$@"',
+        "-",
+    ]
+    (tmp_path / "meminfo").write_text("MemAvailable: 1 kB\n")
+    if subprocess.run([*private, "true"], cwd=tmp_path).returncode:
+        pytest.skip("this user can make no mount namespace")
+    hosts.library(tmp_path / "a.so", *containers[:-1])
+    path = spy_on_ptxas(tmp_path, f"echo start >>{tmp_path}/turns; sleep 0.2; echo end >>{tmp_path}/turns")
+    variables = os.environ | {"PATH": path, "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    subprocess.run(
+        [*private, program, "patch", "a.so", "-o", "b.so", *GPU], cwd=tmp_path, env=variables, check=True
+    )
+    assert (tmp_path / "turns").read_text().split() == ["start", "end"] * len(MODULES)
 
 
 def test_a_terminal_shows_a_bar_that_is_erased(program, containers, tmp_path):

@@ -1,6 +1,7 @@
 """What the tests of `cuwhy run --fix` with the stand-in driver share."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -76,3 +77,18 @@ class Bench:
     @property
     def entries(self):
         return [path for path in self.cache.iterdir() if path.name != "lock"]
+
+
+def spy_on_ptxas(folder, script=""):
+    """A PATH whose ptxas adds a line to FOLDER/compilations for each, and runs the script before it."""
+    spy, real = folder / "bin/ptxas", Path(shutil.which("nvcc")).with_name("ptxas")
+    spy.parent.mkdir()
+    spy.write_text(f"""#!/bin/sh
+if [ "$1" != --version ]; then
+    echo >>{folder}/compilations
+    {script}
+fi
+exec {real} "$@"
+""")
+    spy.chmod(0o755)
+    return f"{spy.parent}:{os.environ['PATH']}"
