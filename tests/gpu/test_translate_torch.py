@@ -68,6 +68,21 @@ def print_errors(errors):
         print(f"{count} failed: {text}\n   ", *(name for name in errors if errors[name] == text))
 
 
+def judge(results):
+    """Prints every difference. Returns the cases that failed, and those that are wrong."""
+    errors = errors_in(results)
+    differences = {name: result["differences"] for name, result in results.items() if name not in errors}
+    wrong = [name for name, found in differences.items() if any(each["wrong"] for each in found)]
+    print(
+        f"\n{sum(not found for found in differences.values())} of {len(results)} cases give the native bits"
+    )
+    for name, found in differences.items():
+        for each in found:
+            print("WRONG" if each["wrong"] else "allowed", f"{name}, output {each['output']}: {each['text']}")
+    print_errors(errors)
+    return errors, wrong
+
+
 def print_kernels(names, translated, folder):
     """A difference may come from PyTorch's choice of other kernels, and not from their translation."""
     options = "--trace", "--only", f"({'|'.join(map(re.escape, names[:MOST_TRACED]))})$"
@@ -101,19 +116,19 @@ def from_sm_90(program, tmp_path):
 def test_operations_give_the_native_bits(request, source, reference, tmp_path):
     translated = request.getfixturevalue(source)
     results = translated(OPERATIONS, tmp_path / "results", "--against", reference, "--only=(?!hopper_)")
-    errors = errors_in(results)
-    differences = {name: result["differences"] for name, result in results.items() if name not in errors}
-    wrong = [name for name, found in differences.items() if any(each["wrong"] for each in found)]
-    print(
-        f"\n{sum(not found for found in differences.values())} of {len(results)} cases give the native bits"
-    )
-    for name, found in differences.items():
-        for each in found:
-            print("WRONG" if each["wrong"] else "allowed", f"{name}, output {each['output']}: {each['text']}")
-    print_errors(errors)
+    errors, wrong = judge(results)
     if wrong:
         print_kernels(wrong, translated, tmp_path)
     assert len(results) >= 300 and not errors and not wrong
+
+
+@pytest.mark.parametrize("types", ["f32 bf16", "f16 f64 i64", "c64 u8 bool"])
+def test_pytorchs_own_samples_give_the_native_bits(from_sm_80, tmp_path, types):
+    pytest.importorskip("expecttest")
+    options = "--samples", *types.split()
+    print(f"\n{len(errors_in(native(OPERATIONS, tmp_path / 'native', *options)))} cases fail natively")
+    results = from_sm_80(OPERATIONS, tmp_path / "results", "--against", tmp_path / "native", *options)
+    assert not any(judge(results)) and len(results) >= 300
 
 
 def test_what_is_picked_for_the_real_gpu_fails_loudly_or_is_right(fix, reference, tmp_path):

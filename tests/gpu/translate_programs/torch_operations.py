@@ -1,7 +1,7 @@
 """Runs the cases of torch_cases.py on all processors, and prints what came of each as JSON.
 
 Without --against, each case runs three times, and its outputs are kept in FOLDER. With it, they are compared
-with those that an earlier run kept.
+with those that an earlier run kept, and cases that failed there are left out.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import torch
 import torch._dynamo  # Optimisers import this, which takes seconds in each worker.
+import torch_samples
 from torch_cases import CASES, Inputs
 
 LONGEST_CASE = 300  # seconds, which only a hang takes
@@ -26,7 +27,6 @@ TOLERANCES = {torch.bfloat16: 2**-4, torch.float16: 2**-7, torch.float32: 1e-4, 
 def outputs_of(name, device, deterministic):
     """The results, then the gradients, as flat real tensors on the CPU."""
     torch.use_deterministic_algorithms(deterministic)
-    torch.backends.cudnn.enabled = False
     torch.manual_seed(1)
     x = Inputs(name, CASES[name].dtype, device)
     results = CASES[name].compute(x)
@@ -34,7 +34,10 @@ def outputs_of(name, device, deterministic):
     if roots := [each for each in results if each.requires_grad]:
         slopes = [x.data(each.numel(), dtype=each.dtype).view(each.shape) for each in roots]
         results += torch.autograd.grad(roots, x.leaves, slopes)
-    flat = [each.detach().cpu().resolve_conj().contiguous().view(-1) for each in results]
+    flat = [
+        each.detach().cpu().resolve_conj().flatten().clone(memory_format=torch.contiguous_format)
+        for each in results
+    ]
     return [each.view(each.dtype.to_real()) if each.is_complex() else each for each in flat]
 
 
@@ -86,8 +89,8 @@ def compare(ours, theirs):
 
 def keep(name, options):
     (outputs, promised), *others = (compute(name, options.device) for _ in range(3))
-    torch.save(outputs, options.folder / f"{name}.pt")
     first, *later = map(hashes, [outputs, *(each for each, _ in others)])
+    torch.save(outputs, options.folder / f"{name}.pt")
     steady = [all(run[number] == own for run in later) for number, own in enumerate(first)]
     return {"hashes": first, "steady": steady, "promised": promised}
 
@@ -117,6 +120,8 @@ def trace(name, options):
 def work(names, options):
     """Takes each case that no other worker has. Until it is done, its file says that it crashed."""
     action = trace if options.trace else check if options.against else keep
+    if options.samples:
+        torch_samples.load(options.samples, options.device)
     for name in names:
         path = options.folder / f"{name}.json"
         try:
@@ -151,18 +156,32 @@ def run_all(names, options):
         multiprocessing.connection.wait([each.sentinel for each in workers])
 
 
+def names_of_cases(options):
+    if options.against:
+        kept = {path.stem for path in options.against.glob("*.pt")}
+        return [name for name in json.loads((options.against / "order").read_text()) if name in kept]
+    names = list(CASES)
+    if options.samples:
+        with multiprocessing.get_context("fork").Pool(1) as other:
+            names = other.apply(torch_samples.load, (options.samples, options.device))
+    (options.folder / "order").write_text(json.dumps(names))
+    return names
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--against", type=Path, metavar="FOLDER")
     parser.add_argument("--trace", action="store_true", help="only list the kernels that each case launches")
     parser.add_argument("--only", default="", metavar="REGEX")
+    parser.add_argument("--samples", nargs="+", metavar="TYPE", help="the cases of torch_samples.py instead")
     parser.add_argument("--workers", type=int, default=min(16, len(os.sched_getaffinity(0))))
     parser.add_argument("--device", default="cuda")
     options = parser.parse_args()
     options.folder.mkdir()
     torch.set_num_threads(1)
-    names = [name for name in CASES if re.match(options.only, name)]
+    torch.backends.cudnn.enabled = False
+    names = [name for name in names_of_cases(options) if re.match(options.only, name)]
     run_all(names, options)
     print(json.dumps({name: json.loads((options.folder / f"{name}.json").read_text()) for name in names}))
 
