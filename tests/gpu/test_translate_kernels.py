@@ -120,7 +120,10 @@ def try_module(ptx, builds, folder):
     outcome.same = len(runs) - len(wrong)
     for build, candidate in candidates.items():
         right = {kernel for kernel in candidate.kernels if (kernel, build) not in wrong}
-        outcome.forms |= {each.form for each in translation.listing(candidate.old) if each.function in right}
+        left = set(translation.kernels_in(ptx)) - right
+        outcome.forms |= {
+            each.form for each in translation.listing(candidate.old) if each.function not in left
+        }
     if not outcome.faults:
         shutil.rmtree(folder)
     return outcome
@@ -145,8 +148,9 @@ def outcomes(tmp_path_factory):
         unusual += [Build(newest, sm, "-c")] if sm in (75, 86, 90) else []
         unusual += [Build(newest, 90, virtual=80)] if sm == 80 else []
         unusual += [Build(newest, 86, virtual=70)] if sm == 75 else []
-        names = [name for name in SOURCES if sm >= 75 or name != "tensors.cu"]
-        jobs += [("sources", (translation.ptx_of, name, sm), builds + unusual) for name in names]
+        for name in SOURCES:
+            fit = [each for each in builds + unusual if name != "tensors.cu" or (each.virtual or sm) >= 75]
+            jobs += [("sources", (translation.ptx_of, name, sm), fit)] if fit else []
         jobs += [
             ("instructions", (random_kernels.sweep, sm, seed), builds) for seed in (0, sm, sm + 1, sm + 2)
         ]

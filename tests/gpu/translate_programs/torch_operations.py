@@ -11,6 +11,7 @@ import multiprocessing.connection
 import os
 import re
 import signal
+import warnings
 from pathlib import Path
 
 import torch
@@ -22,6 +23,7 @@ LONGEST_CASE = 300  # seconds, which only a hang takes
 INTEGERS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 # For sums in another order, relative to the largest element.
 TOLERANCES = {torch.bfloat16: 2**-4, torch.float16: 2**-7, torch.float32: 1e-4, torch.float64: 1e-12}
+SPREADS = 3  # or so many times the largest difference between native runs
 
 
 def outputs_of(name, device, deterministic):
@@ -68,7 +70,7 @@ def ulps_between(ours, theirs):
     return torch.where(same_sign, (one - other).abs().double(), one.abs().double() + other.abs()).max().item()
 
 
-def compare(ours, theirs):
+def compare(ours, theirs, spread):
     """How two outputs with different hashes relate, as "nan", "close" or "far", and the evidence."""
     if (ours.shape, ours.dtype) != (theirs.shape, theirs.dtype):
         return "far", f"{len(ours)} of {ours.dtype}, and natively {len(theirs)} of {theirs.dtype}"
@@ -84,15 +86,22 @@ def compare(ours, theirs):
     text += "".join(
         f"; [{at}] is {ours[at].item()!r}, not {theirs[at].item()!r}" for at in places[:3].tolist()
     )
-    return "close" if error <= TOLERANCES.get(ours.dtype, -1) * largest else "far", text
+    bound = max(TOLERANCES.get(ours.dtype, -1) * largest, SPREADS * spread)
+    return "close" if error <= bound else "far", text
 
 
 def keep(name, options):
     (outputs, promised), *others = (compute(name, options.device) for _ in range(3))
     first, *later = map(hashes, [outputs, *(each for each, _ in others)])
-    torch.save(outputs, options.folder / f"{name}.pt")
     steady = [all(run[number] == own for run in later) for number, own in enumerate(first)]
-    return {"hashes": first, "steady": steady, "promised": promised}
+    spreads = [
+        0
+        if same
+        else max((own.double() - run[number]).nan_to_num(0, 0, 0).abs().max().item() for run, _ in others)
+        for number, (own, same) in enumerate(zip(outputs, steady, strict=True))
+    ]
+    torch.save(outputs, options.folder / f"{name}.pt")
+    return {"hashes": first, "steady": steady, "spreads": spreads, "promised": promised}
 
 
 def check(name, options):
@@ -102,7 +111,9 @@ def check(name, options):
     differences = []
     for number, (own, expected) in enumerate(zip(hashes(outputs), native["hashes"], strict=True)):
         if own != expected:
-            relation, text = compare(outputs[number], torch.load(options.against / f"{name}.pt")[number])
+            theirs, spread = torch.load(options.against / f"{name}.pt")[number], native["spreads"][number]
+            relation, text = compare(outputs[number], theirs, spread)
+            text = f"native runs differ by up to {spread:.3g}; {text}"
             # Atomics can come in the same order three times by chance. Only gradients are summed by them.
             steady = native["steady"][number] and (native["promised"] or number == 0)
             wrong = relation == "far" or (relation == "close" and steady)
@@ -180,6 +191,7 @@ def main():
     options = parser.parse_args()
     options.folder.mkdir()
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
     torch.backends.cudnn.enabled = False
     names = [name for name in names_of_cases(options) if re.match(options.only, name)]
     run_all(names, options)
