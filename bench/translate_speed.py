@@ -29,10 +29,15 @@ def workloads(*command: str | Path) -> dict[str, tuple[float, str]]:
     return {name: (float(time), checksum) for name, time, checksum in rows}
 
 
+def medians(runs: tuple[dict[str, tuple[float, str]], ...]) -> dict[str, tuple[float, str]]:
+    return {name: statistics.median_low(run[name] for run in runs) for name in runs[0]}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("old", nargs="*", default=["75", "86"], help="architectures to translate from")
     parser.add_argument("--native", default="90", help="this GPU's architecture")
+    parser.add_argument("--runs", type=int, default=3, help="of each program, in turns")
     parser.add_argument("--nvcc", default="nvcc")
     parser.add_argument(
         "--builds", type=Path, default=ROOT / "build/bench", help="use one folder for each nvcc"
@@ -44,8 +49,12 @@ def main() -> None:
     targets += [(sm, f"{kind}_{sm}") for sm in options.old for kind in ("sm", "compute")]
     with ThreadPoolExecutor() as pool:
         native, *others = pool.map(lambda target: build(options.nvcc, options.builds, *target), targets)
-    base = workloads(native)
-    columns = {each.name: workloads(CUWHY, "run", "--fix", "--", each) for each in others}
+    rounds = [
+        [workloads(native), *(workloads(CUWHY, "run", "--fix", "--", each) for each in others)]
+        for _ in range(options.runs)
+    ]
+    base, *fixed = map(medians, zip(*rounds, strict=True))
+    columns = {each.name: column for each, column in zip(others, fixed, strict=True)}
     ratios = [[column[name][0] / base[name][0] for name in base] for column in columns.values()]
     print(f"{'':20}{'native ms':>12}", *(f"{name:>12}" for name in columns))
     for name, row in zip(base, zip(*ratios, strict=True), strict=True):

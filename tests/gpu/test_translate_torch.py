@@ -147,6 +147,19 @@ def test_what_is_picked_for_the_real_gpu_fails_loudly_or_is_right(fix, reference
     assert "hopper_grouped_mm-bf16" in errors
 
 
+def test_a_copy_with_the_kernels_of_a_run_needs_no_cuwhy(program, reference, tmp_path):
+    variables = pruned_torch.make(program, tmp_path) | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
+    library, used = tmp_path / "torch/lib" / pruned_torch.LIBRARY, tmp_path / "used"
+    options = "--against", reference, "--only=.*(add|conv|norm|softmax|sort|sum).*-f32$"
+    listing = runner([program, "run", "--fix", "--kernels-used", used, "--"], variables)
+    listing(OPERATIONS, tmp_path / "listed", *options)
+    command = [program, "patch", library, "-o", tmp_path / "copy.so", "--kernels", used]
+    assert subprocess.run(command, env=os.environ | variables).returncode == 1  # it lacks the other kernels
+    (tmp_path / "copy.so").replace(library)
+    results = runner([], variables)(OPERATIONS, tmp_path / "results", *options)
+    assert not any(judge(results)) and len(results) >= 10
+
+
 def test_training_gives_the_native_losses(fix):
     """The last steps are replays of a CUDA graph."""
     options = f"--steps={STEPS}", f"--graph-steps={GRAPH_STEPS}"
