@@ -32,7 +32,7 @@ bool cw_is_vendor_package(const cw_package *package)
 bool cw_is_nvidias(const cw_artifact *artifact)
 {
     const cw_package *package = artifact->package;
-    return cw_cuda_library(cw_basename(artifact->path), NULL) ||
+    return cw_is_cuda_library_file(artifact->path) ||
            (artifact->links.soname && cw_cuda_library(artifact->links.soname, NULL)) ||
            (cw_is_vendor_package(package) && !cw_starts_with(package->name, "cuda-") &&
             !cw_starts_with(package->name, "lib"));

@@ -86,7 +86,7 @@ void cw_advise_rebuild(cw_report *report, cw_finding *finding)
     if (!finding->gpu || finding->gpu->sm == CW_UNKNOWN)
         return;
     if (cw_is_vendor_package(finding->package) ||
-        (finding->artifact && cw_cuda_library(cw_basename(finding->artifact->path), NULL))) {
+        (finding->artifact && cw_is_cuda_library_file(finding->artifact->path))) {
         cw_fix_or(report, finding, NULL,
                   "use this library of NVIDIA's, and the program that loads it, as made for %s",
                   cw_toolkits_for(arena, finding->gpu->sm));

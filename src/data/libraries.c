@@ -68,6 +68,11 @@ bool cw_cuda_library(const char *name, cw_library_info *info)
     return false;
 }
 
+bool cw_is_cuda_library_file(const char *path)
+{
+    return path && cw_cuda_library(cw_basename(path), NULL);
+}
+
 // Up to CUDA 10.0 all the toolkit's files bore its version.
 cw_strings cw_library_majors(cw_arena *arena, const cw_library_info *library)
 {

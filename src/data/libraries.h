@@ -13,6 +13,8 @@ typedef struct {
 
 // Whether this is the name of one. `info` may be NULL.
 bool cw_cuda_library(const char *name, cw_library_info *info);
+// The same for a file, by the last part of its path. False for NULL.
+bool cw_is_cuda_library_file(const char *path);
 // The CUDA major versions that have this file, the commonest first; none if its name does not tell.
 cw_strings cw_library_majors(cw_arena *arena, const cw_library_info *library);
 // The releases of its package that hold this file and run on `sm` (0 for any), as "==8.*"; "" for all.

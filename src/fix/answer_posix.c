@@ -91,9 +91,8 @@ static void deliver(const cw_repair_desk *desk, cw_repaired repaired)
         desk->tell(desk->arena, outcome);
     }
     // NVIDIA's libraries have hundreds of modules that are not to be translated.
-    const char *owner = desk->channel->owner;
-    bool is_nvidias = repaired.outcomes.count && repaired.outcomes.items[0].by_nvidia && owner &&
-                      cw_cuda_library(cw_basename(owner), NULL);
+    bool is_nvidias = repaired.outcomes.count && repaired.outcomes.items[0].by_nvidia &&
+                      cw_is_cuda_library_file(desk->channel->owner);
     enum cw_repair_verb how = is_nvidias ? CW_ORDER_LEAVE_KIN : CW_ORDER_LEAVE;
     if (!repaired.replacement.size)
         cw_channel_leave(desk->channel, desk->channel->kernel ? CW_ORDER_LEAVE_ALIKE : how);

@@ -7,7 +7,7 @@
 
 static bool is_nvidias(const char *path)
 {
-    return cw_cuda_library(cw_basename(path), NULL) || cw_comes_with_driver(cw_basename(path));
+    return cw_is_cuda_library_file(path) || cw_comes_with_driver(cw_basename(path));
 }
 
 // The one with the most modules; NULL if none has any.

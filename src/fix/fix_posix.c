@@ -44,7 +44,7 @@ static bool start(cw_arena *arena, session *fix, cw_strings *variables, cw_error
     const char *program = cw_own_path(arena), *socket_name = NULL;
     if (!program)
         return cw_fail(error, "--fix cannot find the cuwhy program; is /proc mounted?");
-    *fix = (session){.changes = cw_correct_given_variables(arena, program)};
+    fix->changes = cw_correct_given_variables(arena, program);
     fix->outcomes = tmpfile();
     if (!fix->outcomes) // that needs a /tmp that can be written
         fix->outcomes = fdopen((int)syscall(SYS_memfd_create, "outcomes", 0), "r");
@@ -72,13 +72,9 @@ static void conclude(const void *context, const cw_trace *trace, cw_report *repo
     cw_repair_outcomes outcomes = {0};
     CW_EACH(change, fix->changes)
         CW_PUSH(arena, outcomes, *change);
-    cw_text all = {.arena = arena};
-    char piece[16384];
-    for (ssize_t got; (got = pread(fileno(fix->outcomes), piece, sizeof piece, (off_t)all.size)) > 0;)
-        cw_text_add_bytes(&all, piece, (size_t)got);
     // Ranks and repeated loads tell the same again.
     cw_map seen = {0};
-    cw_strings lines = cw_split(arena, cw_text_string(&all), '\n');
+    cw_strings lines = cw_run_file_lines(arena, fileno(fix->outcomes));
     CW_EACH(line, lines) {
         cw_repair_outcome outcome;
         if (cw_map_add(arena, &seen, *line) && cw_repair_outcome_parse(arena, cw_slice_of(*line), &outcome))
@@ -89,12 +85,10 @@ static void conclude(const void *context, const cw_trace *trace, cw_report *repo
 
 bool cw_fix_run(cw_arena *arena, cw_run_request request, cw_run *run, cw_error *error)
 {
-    session fix = {0};
+    session fix = {.as_built = request.as_built};
     request.amend = conclude;
     request.context = &fix;
-    bool started = start(arena, &fix, &request.variables, error);
-    fix.as_built = request.as_built;
-    bool ran = started && cw_trace_run(arena, request, run, error);
+    bool ran = start(arena, &fix, &request.variables, error) && cw_trace_run(arena, request, run, error);
     if (fix.server > 0 && kill(fix.server, SIGKILL) == 0)
         waitpid(fix.server, NULL, 0);
     if (fix.outcomes)

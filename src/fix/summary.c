@@ -299,7 +299,7 @@ static void find_unfit_libraries(cw_report *report, const cw_trace *trace, cw_ou
     CW_EACH(process, trace->processes) {
         const cw_gpu *gpu = cw_default_gpu((*process)->machine);
         CW_EACH(path, (*process)->objects)
-            if (gpu && (*process)->initialised && cw_cuda_library(cw_basename(*path), NULL))
+            if (gpu && (*process)->initialised && cw_is_cuda_library_file(*path))
                 report_if_unfit(report, *path, gpu->name, gpu->sm);
     }
 }

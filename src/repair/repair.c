@@ -121,7 +121,7 @@ cw_built cw_repair_for(cw_arena *arena, const cw_repair_module *module, const cw
     const cw_image *cubin = cw_translation_source(&module->parts->module, gpu->sm);
     bool has_ptx = has_sources(module, gpu->sm, &setting->driver);
     cw_built built = {.outcome.refusal = CW_NOTHING_TO_START_FROM};
-    bool by_nvidia = module->file && cw_cuda_library(cw_basename(module->file), NULL);
+    bool by_nvidia = cw_is_cuda_library_file(module->file);
     // Such a library has modules for other GPUs on purpose, and eager loading brings them all.
     const cw_image *ptx = by_nvidia ? cw_repair_source(&module->parts->module, gpu->sm) : NULL;
     if (ptx && !cw_image_fits(ptx, gpu->sm))

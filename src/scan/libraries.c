@@ -312,7 +312,7 @@ void cw_follow_libraries(cw_case *facts, const cw_artifact *root, const cw_syste
                          const cw_installed_libraries *installed, cw_strings *loaded)
 {
     // One of NVIDIA's libraries is asked about for its own sake.
-    bool only_cuda = cw_cuda_library(cw_basename(root->path), NULL);
+    bool only_cuda = cw_is_cuda_library_file(root->path);
     if ((only_cuda && (installed || image)) ||
         (image && (root->windows || !cw_starts_with(root->path, image->prefix))))
         return;

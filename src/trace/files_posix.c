@@ -84,14 +84,19 @@ bool cw_run_json_write(cw_arena *arena, const cw_run *run, int file)
     return close(file) == 0 && written;
 }
 
-void cw_run_kernels_read(cw_arena *arena, cw_map *kernels, int file)
+cw_strings cw_run_file_lines(cw_arena *arena, int file)
 {
-    cw_arena scratch = {0};
-    cw_text all = {.arena = &scratch};
+    cw_text all = {.arena = arena};
     char piece[16384];
     for (ssize_t got; (got = pread(file, piece, sizeof piece, (off_t)all.size)) > 0;)
         cw_text_add_bytes(&all, piece, (size_t)got);
-    cw_strings names = cw_split(&scratch, cw_text_string(&all), '\n');
+    return cw_split(arena, cw_text_string(&all), '\n');
+}
+
+void cw_run_kernels_read(cw_arena *arena, cw_map *kernels, int file)
+{
+    cw_arena scratch = {0};
+    cw_strings names = cw_run_file_lines(&scratch, file);
     CW_EACH(name, names)
         cw_map_add(arena, kernels, *name);
     cw_arena_free(&scratch);

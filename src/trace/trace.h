@@ -45,7 +45,9 @@ void cw_put_run(cw_terminal *out, const cw_run *run);
 int cw_run_file_open(const char *path);
 bool cw_run_json_write(cw_arena *arena, const cw_run *run, int file);
 bool cw_run_kernels_write(cw_arena *arena, cw_map *kernels, int file);
-// Adds each line of the file to the set.
+// From the file's start, whatever its position.
+cw_strings cw_run_file_lines(cw_arena *arena, int file);
+// Adds each of those to the set.
 void cw_run_kernels_read(cw_arena *arena, cw_map *kernels, int file);
 
 #endif
