@@ -2,13 +2,13 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import first_use
 import pytest
 import toolkits
+from traced import first_gpu
 
 SOURCE = Path(__file__).with_name("first_use_programs") / "runtime.cu"
 REPAIRED = [("note", "repaired")]
@@ -16,8 +16,7 @@ REPAIRED = [("note", "repaired")]
 
 @pytest.fixture(scope="module", autouse=True)
 def hopper():
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    if not subprocess.run(query, capture_output=True, text=True).stdout.startswith("9.0"):
+    if not first_gpu().startswith("9.0"):
         pytest.skip("these builds are chosen to fail on sm_90")
 
 

@@ -16,6 +16,7 @@ import probes
 import pytest
 import toolkits
 from fix_builds import BUILDS, FAILING, SOURCES
+from traced import first_gpu
 
 LOADER = [sys.executable, Path(fix_builds.__file__).with_name("fix_loader.py")]
 KERNEL = "launch:_Z10which_archPi"
@@ -23,8 +24,7 @@ KERNEL = "launch:_Z10which_archPi"
 
 @pytest.fixture(scope="module", autouse=True)
 def hopper():
-    query = ["nvidia-smi", "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"]
-    if not subprocess.run(query, capture_output=True, text=True).stdout.startswith("9.0, 580."):
+    if not first_gpu().startswith("9.0, 580."):
         pytest.skip("these builds are chosen to fail on sm_90 with driver 580")
 
 

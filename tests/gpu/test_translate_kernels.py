@@ -19,6 +19,7 @@ import pytest
 import random_kernels
 import rewritten
 import translation
+from traced import first_gpu
 from translation import ARCHITECTURES, Build, ToolError
 
 RANDOM_KERNELS, KERNELS_IN_A_MODULE = int(os.environ.get("CUWHY_TEST_KERNELS", 2000)), 50
@@ -110,7 +111,8 @@ def try_module(ptx, builds, folder):
     folder.mkdir()
     outcome = Outcome()
     candidates = prepare(ptx, builds, folder, outcome)
-    runs = itertools.product(translation.kernels_in(ptx), candidates)
+    kernels = translation.kernels_in(ptx)
+    runs = itertools.product(kernels, candidates)
     runs = [(kernel, build) for kernel, build in runs if kernel in candidates[build].kernels]
     wrong = differences(ptx, runs, candidates, folder, outcome)
     for (kernel, build), result in wrong.items():
@@ -120,7 +122,7 @@ def try_module(ptx, builds, folder):
     outcome.same = len(runs) - len(wrong)
     for build, candidate in candidates.items():
         right = {kernel for kernel in candidate.kernels if (kernel, build) not in wrong}
-        left = set(translation.kernels_in(ptx)) - right
+        left = set(kernels) - right
         outcome.forms |= {
             each.form for each in translation.listing(candidate.old) if each.function not in left
         }
@@ -131,8 +133,7 @@ def try_module(ptx, builds, folder):
 
 @pytest.fixture(scope="module", autouse=True)
 def needs_sm_90():
-    query = translation.output("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
-    if not query.stdout.startswith("9.0"):
+    if not first_gpu().startswith("9.0"):
         pytest.skip("the references are for sm_90, the newest that the old toolkits know")
 
 

@@ -61,12 +61,15 @@ def place(source: Path, comment):
     return f"{source.name}:{number}"
 
 
+def first_gpu():
+    """Its compute capability and the driver, as in "9.0, 580.65.06"."""
+    query = ["nvidia-smi", "--query-gpu=compute_cap,driver_version", "--format=csv,noheader"]
+    return subprocess.check_output(query, text=True).partition("\n")[0]
+
+
 def wrong_architecture():
     """An nvcc flag for machine code, with no PTX, that the first GPU cannot run."""
-    capability = subprocess.check_output(
-        ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"], text=True
-    )
-    sm = 75 if capability.startswith("8.") else 80
+    sm = 75 if first_gpu().startswith("8.") else 80
     return f"-gencode=arch=compute_{sm},code=sm_{sm}"
 
 

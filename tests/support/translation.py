@@ -90,8 +90,8 @@ class Build:
         """PTX for an architecture below 70 keeps that, unless `virtual` names another."""
         if ".target sm_6" in ptx and not 0 < self.virtual < 70:
             return ptx
-        major, minor = self.release.split(".")
-        version = min(f"{int(major) - 4}.{minor}", "8.8")
+        major, minor = map(int, self.release.split("."))
+        version = "{}.{}".format(*min((major - 4, minor), (8, 8)))
         ptx = re.sub(r"^\.version .*", f".version {version}", ptx, count=1, flags=re.M)
         return re.sub(r"^\.target .*", f".target sm_{self.virtual or self.sm}", ptx, count=1, flags=re.M)
 

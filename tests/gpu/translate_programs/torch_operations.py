@@ -86,8 +86,8 @@ def compare(ours, theirs, spread):
     text += "".join(
         f"; [{at}] is {ours[at].item()!r}, not {theirs[at].item()!r}" for at in places[:3].tolist()
     )
-    bound = max(TOLERANCES.get(ours.dtype, -1) * largest, SPREADS * spread)
-    return "close" if error <= bound else "far", text
+    is_close = error <= TOLERANCES.get(ours.dtype, -1) * largest or error < SPREADS * spread
+    return "close" if is_close else "far", text
 
 
 def keep(name, options):
